@@ -26,10 +26,12 @@ nav:
   - index.md
   - Texts and thumbs:
       - tutorials/best-of-n.md
+      - tutorials/routing.md
       - tutorials/loop.md
       - text-features.md
   - Lists and ratings:
       - tutorials/star-ratings.md
+      - tutorials/ranked-lists.md
       - learning.md
       - trees.md
       - evaluation.md
@@ -48,10 +50,12 @@ nav:
       - scikit-learn.md
       - scale.md
       - plugins.md
+      - mathematics.md
       - api.md
   - Measurements:
       - figures.md
       - speed.md
+      - data.md
   - Papers repeated:
       - papers/lawrence.md
       - papers/hopkins-may.md

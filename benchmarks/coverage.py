@@ -12,10 +12,11 @@ import click
 import numpy as np
 
 from benchmarks.common import write_table
+from benchmarks.planted import rated
 from benchmarks.rated_sets import NAMES, TALKS, Rated, rated_set
 from skcfl import BanditLog, InputError, SkcflWarning, evaluate
 from skcfl.data.kernels import nested
-from skcfl.data.log import Shown, rated
+from skcfl.data.log import Shown
 from skcfl.data.nbest import flat_offsets
 from skcfl.evaluation import Estimate, Sampler
 from skcfl.io import merge_logs

@@ -4,6 +4,7 @@ Each row's translations are cached, so a second run repeats nothing and a killed
 """
 
 import json
+import shutil
 import time
 import warnings
 from pathlib import Path
@@ -91,6 +92,8 @@ def measure(row: str, data: Path, size: int, cache: Path) -> dict[str, Any]:
         model, result = MODEL, {"minutes": 0.0}
         if row != "untouched":
             model, start = path.with_suffix(""), time.perf_counter()
+            if (model / "config.json").exists():  # a run was killed after its fit
+                shutil.rmtree(model)
             tuner = fit(row, data, size, model)
             result = {"minutes": (time.perf_counter() - start) / 60}
             print(tuner.summary())

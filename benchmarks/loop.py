@@ -12,7 +12,6 @@ from typing import Any
 
 import click
 import numpy as np
-from sklearn.pipeline import make_pipeline
 
 from benchmarks.common import IMAGES, write_table
 from benchmarks.rated_sets import NAMES, Rated, rated_set
@@ -20,8 +19,8 @@ from skcfl import BanditLog, DoublyControlledPolicy, NBest, SkcflWarning
 from skcfl.data.kernels import list_mean
 from skcfl.data.nbest import flat_offsets
 from skcfl.evaluation import Sampler
-from skcfl.features.text import TextFeatures
 from skcfl.io import merge_logs
+from skcfl.linear.export import raw_weights
 from skcfl.linear.scores import best_positions
 
 N_ROUNDS, N_REQUESTS, WEAK, ARRIVAL = 20, 200, 1.5, 10
@@ -29,13 +28,15 @@ N_ROUNDS, N_REQUESTS, WEAK, ARRIVAL = 20, 200, 1.5, 10
 
 class Ours:
     def __init__(self, start: Any, generator: np.random.Generator, **exploring: Any) -> None:
-        self.learner = DoublyControlledPolicy(coef_init=start, random_state=0)
-        if start is None:
-            self.learner = make_pipeline(TextFeatures(), self.learner)
+        # A first round with no opinion is nothing to build on.
+        self.learner = DoublyControlledPolicy(coef_init=start, use_live=start is not None)
         self.sampler = Sampler(self.learner, random_state=generator, **exploring)
         self.logs: list[BanditLog] = []
 
     def learn(self, log: BanditLog) -> None:
+        if self.logs:  # what was served is now the live system, as in `Sampler.serve`'s records
+            log.best = self.learner.predict(log.lists)
+            self.learner.set_params(coef_init=raw_weights(self.learner))
         self.logs.append(log)
         self.learner.fit(merge_logs(self.logs))
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skcfl import BanditLog, NBest
+from skcfl.data.log import Shown, unrated_after, with_unrated
 from skcfl.data.nbest import rows_at, storage, view_of
 from skcfl.data.pool import Pool, default_names
 
@@ -34,6 +35,13 @@ def true_rewards(lists: NBest, positions: np.ndarray) -> np.ndarray:
 def logged(lists: NBest, chosen: np.ndarray) -> BanditLog:
     noise = np.random.default_rng(0).normal(0, NOISE, len(lists))
     return BanditLog(lists, chosen, true_rewards(lists, chosen) + noise)
+
+
+def rated(shown: Shown, reward: np.ndarray) -> BanditLog:
+    """The log of rows in the order in which they came, where a reward of NaN means unrated."""
+    blank = np.isnan(reward)
+    unrated = shown[blank] if blank.any() else None
+    return with_unrated(shown[~blank], reward[~blank], None, unrated, unrated_after(blank))
 
 
 def sparse_lists(

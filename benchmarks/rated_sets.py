@@ -15,11 +15,12 @@ import numpy as np
 from benchmarks.common import data_folder
 from skcfl import BanditLog, NBest
 from skcfl.data.kernels import is_sparse, list_centred
-from skcfl.data.nbest import flat_offsets, flat_pool, view_of
+from skcfl.data.nbest import flat_offsets, flat_pool, pool_rows, view_of
 from skcfl.features.computed import with_text_features
 
 NAMES = ("translations", "qa-answers", "headlines", "search-results", "long-answers")
 TALKS = "mqm-ted-en-de"
+ANSWERS = ("maths", "instructions")  # scored by a key or a model, and not by people
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,11 @@ class Rated:
         gram = contrasts.T @ contrasts
         return np.linalg.solve(gram + 100 * np.eye(len(gram)), contrasts.T @ self.scores), gram
 
+    def advantages(self, inputs: np.ndarray) -> np.ndarray:
+        """For each candidate of these lists, its score less its list's mean."""
+        lists = self.lists[inputs]
+        return list_centred(self.scores[pool_rows(lists)], flat_offsets(lists))
+
     def scores_at(self, inputs: Any, positions: np.ndarray) -> np.ndarray:
         return self.scores[flat_offsets(self.lists)[:-1][inputs] + positions]
 
@@ -95,7 +101,7 @@ def rated_set(name: str) -> Rated:
 
 
 def read_rated(folder: Path, name: str) -> Rated:
-    rows = _talks(folder) if name == TALKS else _records(folder, name)
+    rows = _talks(folder) if name == TALKS else records_of(folder, name)
     lists = [list(members) for _, members in groupby(rows, lambda row: row["id"])]
 
     def column(key: str) -> Any:
@@ -115,8 +121,9 @@ def read_rated(folder: Path, name: str) -> Rated:
     )
 
 
-def _records(folder: Path, name: str) -> list[dict[str, Any]]:
-    with lzma.open(folder / "rated" / f"{name}.jsonl.xz", "rt", encoding="utf-8") as lines:
+def records_of(folder: Path, name: str) -> list[dict[str, Any]]:
+    path = folder / ("rated" if name in NAMES else "answers") / f"{name}.jsonl.xz"
+    with lzma.open(path, "rt", encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
 
 

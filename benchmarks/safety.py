@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,13 @@ import numpy as np
 from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid
 
 from benchmarks.common import data_folder, write_table
+from benchmarks.rated import LEARNERS
 from benchmarks.tuning import read_captions
 from skcfl import (
     BanditLog,
     DoublyControlledPolicy,
     DPMRegressor,
     NBest,
-    NoImprovementWarning,
     PROTuner,
     SkcflWarning,
     read_log,
@@ -29,6 +29,11 @@ from skcfl.datasets import simulate_log
 from skcfl.metrics import BLEU, corpus_score
 
 SEEDS = range(3)
+OURS = {
+    "`DoublyControlledPolicy`": DoublyControlledPolicy,
+    "The same, at face value": partial(DoublyControlledPolicy, reward_model="face-value"),
+    "`DPMRegressor`": DPMRegressor,
+}
 GRID = {"alpha": [0.5, 5, 50], "eta": [1e-4, 0.1], "safe": [True, False], "max_epochs": [20]}
 
 
@@ -92,19 +97,17 @@ def scenarios(data: Data) -> Iterator[Scenario]:
 
 def scenario_row(scenario: Scenario) -> list[str]:
     lists, cells = scenario.judged_on, []
-    for kind in (DoublyControlledPolicy, DPMRegressor):
-        scores, notes = [], set()
+    for kind in OURS.values():
+        scores, kept = [], []
         for seed in SEEDS:
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always")
-                learner = kind(coef_init=scenario.logger, random_state=seed)
-                learner.fit(scenario.make_log(seed))
+            learner = kind(coef_init=scenario.logger, random_state=seed)
+            learner.fit(scenario.make_log(seed))
             scores.append(corpus_score(lists, learner.predict(lists)))
-            notes |= {"kept" for each in caught if each.category is NoImprovementWarning}
-            notes |= {"warned" for each in caught if "may be no better" in str(each.message)}
-        cells.append(", ".join([f"{np.mean(scores):.2f}", *sorted(notes)]))
+            kept.append(learner.kept_)
+        cells.append(f"{np.mean(scores):.2f}" + ", kept" * all(kept))
     logger = corpus_score(lists, [(rows @ learner.coef_init_).argmax() for rows in lists])
-    return [scenario.name, f"{logger:.2f}", *cells]
+    peer = LEARNERS["Ridge and logger"](scenario.make_log(0), learner.coef_init_, lists)
+    return [scenario.name, f"{logger:.2f}", *cells, f"{corpus_score(lists, peer):.2f}"]
 
 
 def search_row(data: Data, name: str) -> list[str]:
@@ -120,7 +123,7 @@ def search_row(data: Data, name: str) -> list[str]:
 def main() -> None:
     data = Data(data_folder())
     warnings.simplefilter("ignore", SkcflWarning)
-    header = ["Log", "Logger", "`DoublyControlledPolicy`", "`DPMRegressor`"]
+    header = ["Log", "Logger", *OURS, "Ridge and logger"]
     write_table("learning", header, map(scenario_row, scenarios(data)))
     header = ["Log", "The grid's worst", "The grid's best", "The one picked"]
     write_table("learning-search", header, [search_row(data, n) for n in ("feedback", "explore")])

@@ -7,8 +7,6 @@ the test lists, minus that of a random pick.
 """
 
 import re
-import resource
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import chdir
@@ -28,10 +26,8 @@ from sklearn.model_selection import GridSearchCV
 
 from benchmarks.common import data_folder, write_table
 from benchmarks.rated_sets import read_rated
-from skcfl import NBest
 from skcfl.cli import main as skcfl
 from skcfl.data.kernels import list_argmax, list_centred, list_mean, offsets_of
-from skcfl.features.text import TextFeatures
 
 SETS = ("translations", "qa-answers", "headlines", "long-answers")
 EMBEDDING = "embedding:sentence-transformers/all-MiniLM-L6-v2"
@@ -157,31 +153,10 @@ def gains(name: str, learners: dict[str, Callable[..., Any]], seeds: Iterable[in
     return [cells.get(label, "") for label in learners]
 
 
-def cost(rated: RatedSet, copies: int) -> list[str]:
-    """Each copy has its letters shifted, so that the vocabulary grows with the text."""
-    alphabet, texts = "abcdefghijklmnopqrstuvwxyz", rated.lists.texts or []
-    shifts = [str.maketrans(alphabet, alphabet[by:] + alphabet[:by]) for by in range(copies)]
-    many = NBest(
-        texts=([text.translate(by) for text in each] for by in shifts for each in texts),
-        systems=(rated.lists.systems or []) * copies,
-        sources=[source.translate(by) for by in shifts for source in rated.sources],
-    )
-    began = time.process_time()
-    TextFeatures().fit_transform(many)
-    seconds, peak = time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return [f"{many.sizes.sum():,}", f"{seconds:.1f}", f"{peak / 1024:,.0f}"]
-
-
 @click.command(help=__doc__)
 @click.argument("only", metavar="[SET]...", nargs=-1, type=click.Choice(SETS))
 @click.option("--embeddings", is_flag=True, help="What they add, on the small sets.")
-@click.option("--scale", is_flag=True, help="The time and memory of the features.")
-def main(only: tuple[str, ...], embeddings: bool, scale: bool) -> None:
-    if scale:
-        rated = RatedSet("translations")
-        rows: list[list[Any]] = [cost(rated, copies) for copies in (1, 10)]
-        write_table("text-scale", ["Candidates", "CPU seconds", "Peak MiB of the process"], rows)
-        return
+def main(only: tuple[str, ...], embeddings: bool) -> None:
     learners: dict[str, Callable[..., Any]] = {"skcfl": commands}
     if embeddings:
         table, sets = "text-embeddings", SETS[2:]
@@ -190,7 +165,7 @@ def main(only: tuple[str, ...], embeddings: bool, scale: bool) -> None:
         table, sets = "text-gains", SETS
         learners |= {"Context ridge": context_ridge, "TF-IDF ridge": tfidf_ridge}
         learners["Best single system"] = best_system
-    rows = []
+    rows: list[list[Any]] = []
     for name in only or sets:
         seeds = range(4 if embeddings or name in SETS[:2] else 16)
         rows.append([f"`{name}`", len(seeds), *gains(name, learners, seeds)])

@@ -8,6 +8,7 @@ __version__ = "0.2.0"
 
 # Names load at first use, so that `skcfl --help` imports neither scikit-learn nor numba.
 _HOMES = {
+    "io": "io",
     "BanditLog": "data",
     "NBest": "data",
     "PerCandidate": "features.per_candidate",
@@ -15,6 +16,7 @@ _HOMES = {
     "BoostedPolicy": "bandit",
     "DPMRegressor": "bandit",
     "DoublyControlledPolicy": "bandit",
+    "PricedPolicy": "bandit",
     "MERTLineSearch": "tuners",
     "MIRATuner": "tuners",
     "PROTuner": "tuners",
@@ -42,6 +44,7 @@ __all__ = [
     "NoImprovementWarning",
     "PROTuner",
     "PerCandidate",
+    "PricedPolicy",
     "SkcflWarning",
     "TextFeatures",
     "evaluate",
@@ -55,7 +58,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from skcfl.bandit import BoostedPolicy, DoublyControlledPolicy, DPMRegressor
+    from skcfl.bandit import BoostedPolicy, DoublyControlledPolicy, DPMRegressor, PricedPolicy
     from skcfl.data import BanditLog, NBest
     from skcfl.evaluation import evaluate
     from skcfl.exceptions import InputError, NoImprovementWarning, SkcflWarning

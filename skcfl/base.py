@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skcfl.data.kernels import list_argmax, nested
+from skcfl.data.kernels import nested
 from skcfl.data.nbest import NBest, as_nbest, flat_offsets, storage
+from skcfl.data.pages import picks_by, slots_of
 from skcfl.data.pairs import Pairs
 from skcfl.estimator import ListEstimator, column_sources
 from skcfl.features.computed import with_named_features
+from skcfl.features.matching import require_known_systems
 from skcfl.linear.scores import best_positions, flat_scores
 
 
@@ -28,8 +30,17 @@ class Ranker(ListEstimator):
         return nested(self._scores(lists), flat_offsets(lists))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The position of the best candidate in each list; the first one on a tie."""
+        """The position of the best candidate in each list; the first one on a tie.
+
+        For a row of a log with slots, it is the candidate that would stand in that slot.
+        """
         return self._best(self._lists(X))
+
+    def rank(self, X: Any, top: int) -> list[list[dict[str, Any]]]:
+        """The best ``top`` candidates of each list, in order, as `skcfl.evaluation.rank` has it."""
+        from skcfl.evaluation.ranking import rank
+
+        return rank(self, X, top)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Judge the candidates that ``predict`` picks. Greater is better.
@@ -50,14 +61,16 @@ class Ranker(ListEstimator):
     def _lists(self, X: Any) -> NBest:
         """The lists, with any text features that the learner was fitted on and they lack."""
         check_is_fitted(self, "feature_names_in_")
-        return with_named_features(as_nbest(X), self.feature_names_in_)
+        lists = as_nbest(X)
+        require_known_systems(self.feature_names_in_, lists)
+        return with_named_features(lists, self.feature_names_in_)
 
     def _scores(self, lists: NBest) -> np.ndarray:
         """A flat score for each candidate."""
         raise NotImplementedError
 
     def _best(self, lists: NBest) -> np.ndarray:
-        return list_argmax(self._scores(lists), flat_offsets(lists))
+        return picks_by(self._scores(lists), flat_offsets(lists), slots_of(lists))
 
 
 class LinearRanker(Ranker):

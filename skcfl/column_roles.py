@@ -5,11 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
-from unicodedata import normalize
+from functools import lru_cache
 
-from skcfl.exceptions import InputError, some_of, warn
+from skcfl.exceptions import InputError, some_of
 
 USUAL_NAMES = {
     "id": "id list_id input_id sentence_id sent_id segment_id seg_id utterance_id utt_id "
@@ -19,15 +17,20 @@ USUAL_NAMES = {
     "model_score": "model_score total total_score",
     "source": "source src source_text input query prompt",
     "features": "features",
+    "live": "live",
+    "live_rank": "live_rank live_slot live_position",
 }
 # These count where a role has no usual name, and the first that is there wins.
 OTHER_NAMES = {
-    "id": "custom_id question_id example_id response_id",
+    "id": "custom_id question_id example_id response_id impression impression_id",
     "text": "completion answer candidate generation content generated_text reply answer_text "
     "response_text output_text",
     "system": "model system_name model_name system_id model_id model_version",
     "source": "question instruction messages user_prompt user_message user_input prompt_text "
     "input_text",
+    "candidate_id": "candidate_id doc_id document_id item_id product_id sku ad_id",
+    "position": "position candidate_index rank",
+    "finish_reason": "finish_reason stop_reason done_reason",
 }
 # Beside a rival, "id" may number the rows and "text" may be the source. These names are plain.
 _PLAIN_NAMES = ("model_score", "source")
@@ -62,12 +65,12 @@ _NUMBERING = re.compile(
     r"|(row|line|candidate|sample|seq|serial|record|user|session) ?(num|number|id)|row|line"
     r"|candidate|sample|seq"
 )
-_ROUNDED = re.compile(r"-?\d([.,]\d+)?E\+\d\d", re.IGNORECASE)
 
 # The names in a command's weights. A column that has a weight is a feature, whatever it is called.
 WEIGHTED: ContextVar[frozenset[str]] = ContextVar("weighted", default=frozenset())
 
 
+@lru_cache(1 << 12)
 def column_key(name: str) -> str:
     """What is left of a header without letter case, spaces, punctuation and a scale: ``(1-5)``."""
     return re.sub(r"\(\d+ ?(?:[-–]|to) ?\d+\)|[\W_]", "", name).casefold()
@@ -76,7 +79,7 @@ def column_key(name: str) -> str:
 KEYS = {role: [column_key(name) for name in names.split()] for role, names in USUAL_NAMES.items()}
 OTHER_KEYS = {role: list(map(column_key, names.split())) for role, names in OTHER_NAMES.items()}
 KNOWN_KEYS = frozenset().union(*KEYS.values(), *OTHER_KEYS.values())
-_NEVER_WEIGHTED = frozenset().union(*KEYS.values()) - {"system"}
+_NEVER_WEIGHTED = frozenset().union(*KEYS.values()) - {"system"} | {"best"}
 
 
 def first_named(columns: Iterable[str], names: Iterable[str]) -> str | None:
@@ -120,7 +123,13 @@ class Roles:
     system: str | None
     model_score: str | None
     source: str | None
+    live: str | None
+    live_rank: str | None
+    candidate_id: str | None
+    position: str | None
+    finish_reason: str | None
     packed: str | None
+    prompt_parts: list[str]  # beside the source: Alpaca's instruction, or its chat messages
     possible_features: list[str]
     left_out: list[str]
 
@@ -139,7 +148,9 @@ def column_roles(
 
     Errors give the cause alone; the caller knows the place.
     """
-    if repeated := [name for name, count in Counter(columns).items() if count > 1 and name]:
+    if repeated := [
+        name for name, count in Counter(map(str.rstrip, columns)).items() if count > 1 and name
+    ]:
         raise InputError(f"these columns appear twice: {some_of(repeated)}.")
     named = {name for name in (*given.values(), *taken) if name is not None}
     if missing := sorted(named.difference(columns)):
@@ -150,17 +161,25 @@ def column_roles(
     free = {name: column_key(name) for name in columns if name not in named}
     weighted = WEIGHTED.get().intersection(free)
     unclaimed = {n: key for n, key in free.items() if n not in weighted or key in _NEVER_WEIGHTED}
-    found = {role: given.get(role) or _find(role, unclaimed, sample) for role in USUAL_NAMES}
+    roles = USUAL_NAMES | OTHER_NAMES
+    found = {role: given.get(role) or _find(role, unclaimed, sample) for role in roles}
+    is_input = column_key(found["source"] or "") == "input"
+    part_keys = ("messages", "instruction") if is_input else ("messages",)
     rest = [name for name in free if name not in found.values()]
+    parts = [name for name in rest if free[name] in part_keys and None in sample(name)]
+    parts = parts if found["source"] and not given.get("source") else []
+    rest = [name for name in rest if name not in parts]
     packed = found.pop("features")
     unfit = {name for name in rest if is_feedback(name) or is_numbering(name)} - weighted
     possible = [] if packed else [name for name in rest if name not in unfit]
     left_out = sorted(set(rest).difference(possible), key=rest.index)
-    return Roles(**found, packed=packed, possible_features=possible, left_out=left_out)
+    return Roles(
+        **found, packed=packed, prompt_parts=parts, possible_features=possible, left_out=left_out
+    )
 
 
 def _find(role: str, columns: dict[str, str], sample: Sample) -> str | None:
-    found = [name for name, key in columns.items() if key in KEYS[role]]
+    found = [name for name, key in columns.items() if key in KEYS.get(role, ())]
     if role == "system":
         found = [name for name in found if _may_play(role, sample(name))]
     if role in _PLAIN_NAMES:
@@ -176,88 +195,10 @@ def _find(role: str, columns: dict[str, str], sample: Sample) -> str | None:
 
 def _may_play(role: str, cells: Sequence[float | None]) -> bool:
     """A column of numbers called ``model`` may number the models, or hold a model's score."""
-    if role == "id" or None in cells or not cells:
+    if role == "position":
+        return None not in cells
+    if role in ("id", "candidate_id") or None in cells or not cells:
         return True
     return role == "system" and all(
         cell is not None and cell >= 0 and cell % 1 == 0 for cell in cells
     )
-
-
-def table_roles(
-    columns: Sequence[str],
-    sample: Sample,
-    place: str,
-    given: Mapping[str, str | None],
-    features: Sequence[str] | None = None,
-) -> tuple[Roles, str, list[str]]:
-    """The roles, the id column and the feature columns of a table. Warns of what is not read."""
-    try:
-        roles = column_roles(columns, sample, given, features or ())
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
-    described = f"The columns are {some_of(columns, 20)}."
-    if roles.id is None:
-        raise InputError(f"{place}: no column says which list a row is in. Call it id. {described}")
-    if features is not None:
-        return roles, roles.id, list(features)
-    # One number is enough, so that a stray word in a feature is an error and no lost column.
-    numeric = [n for n in roles.possible_features if any(x is not None for x in sample(n))]
-    if not (numeric or roles.packed or roles.text or roles.system):
-        raise InputError(f"{place}: no column holds a feature, a text or a system. {described}")
-    unread = {*roles.left_out, *roles.possible_features}.difference(numeric)
-    # Beside packed features other columns are expected, and pandas saves row numbers unasked.
-    worth_naming = is_feedback if roles.packed else re.compile(r"(?!(Unnamed|_*index|$))").match
-    warn_left_out([name for name in columns if name in unread and worth_naming(name)], place)
-    if counters := [name for name in numeric if _counts_rows_or_time(sample(name))]:
-        warn(
-            f"{place}: {some_of(counters)} is read as a feature, but seems to number the rows or "
-            "to hold times. If so, remove it: what is learned from it will not carry over."
-        )
-    return roles, roles.id, numeric
-
-
-def _counts_rows_or_time(cells: Sequence[float | None]) -> bool:
-    if len(numbers := [cell for cell in cells if cell is not None]) < 20:
-        return False
-    are_times = any(all(1e9 < x / unit < 2.2e9 for x in numbers) for unit in (1, 1e3))
-    return are_times or (numbers[0] in (0, 1) and all(b - a == 1 for a, b in pairwise(numbers)))
-
-
-def warn_left_out(names: Sequence[str], place: str) -> None:
-    if names:
-        warn(
-            f"{place}: these columns are not read: {some_of(names, 20)}. Feedback, positions and "
-            "ids are no features, and candidates keep the order of the rows. To use a column, "
-            "rename it: text for the candidate, source for the prompt, or any other name for "
-            "numbers that are known before a candidate is shown."
-        )
-
-
-def checked_id(cell: Any) -> Any:
-    """The id in a cell, unless it has lost digits. An error gives the cause alone."""
-    is_float = isinstance(cell, float)
-    if abs(cell) >= 2**53 if is_float else isinstance(cell, str) and _ROUNDED.fullmatch(cell):
-        raise InputError(
-            f"the id {cell} was rounded, as spreadsheets do to long numbers, so different lists "
-            "may now share it. Export the table again with the ids as text"
-        )
-    # One blank, since removed, leaves a pandas column of integers as floats.
-    return int(cell) if is_float and cell.is_integer() else cell
-
-
-def check_system_names(systems: Iterable[str], place: str) -> None:
-    first_spelling: dict[str, str] = {}
-    for name in dict.fromkeys(systems):
-        first = first_spelling.setdefault(normalize("NFKC", name).casefold().strip(" ."), name)
-        if first != name:
-            both = f"{first!a} and {name!a}"
-            warn(f"{place}: {both} count as two systems. If they are one, spell it one way.")
-
-
-def check_grouping(n_lists: int, n_rows: int, id_column: str, place: str) -> None:
-    if n_lists == n_rows >= 10:
-        warn(
-            f"{place}: {id_column} differs on each of the {n_rows:,} rows, so every list has one "
-            f"candidate and there is nothing to choose. If {id_column} only numbers the rows, "
-            "remove it, and give the name id to the column that the candidates of a list share."
-        )

@@ -5,9 +5,6 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-# NumPy gets through about this many array items in the time that numba needs to start.
-_ITEMS_PER_START = 100_000_000
-
 
 class Kernel:
     """A function that is compiled at its first call, and cached where a cache can be written."""
@@ -16,21 +13,12 @@ class Kernel:
         functools.update_wrapper(self, function)
         # numba looks for these two names when it inlines one kernel into another.
         self.py_func, self.targetoptions = function, options
-        self._items = 0
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self._compiled(*arguments, **keywords)
 
     def __reduce__(self) -> str:
         return self.py_func.__qualname__
-
-    def pays(self, items: int) -> bool:
-        """Whether to call the kernel on ``items`` more items, and not its twin in NumPy.
-
-        It pays once the twin has cost this process as much time as starting numba would.
-        """
-        self._items += items
-        return self._items > _ITEMS_PER_START
 
     @functools.cached_property
     def _compiled(self) -> Any:

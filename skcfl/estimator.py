@@ -26,12 +26,15 @@ def column_sources(estimator: Any, pool: Pool) -> np.ndarray:
     fitted, given = tuple(estimator.feature_names_in_), pool.feature_names
     if fitted == given:
         return np.arange(len(fitted))
-    if any(names and names == default_names(len(names)) for names in (given, fitted)):
+    own = [
+        tuple(name for name in names if not name.startswith("live:")) for names in (given, fitted)
+    ]
+    if any(names and names == default_names(len(names)) for names in own):
         # One side has no names to match by, unless it is the same unlabelled columns reordered.
         if len(fitted) != len(given):
             raise InputError(
-                f"The lists have {len(given)} features, but {type(estimator).__name__} was fitted "
-                f"on {len(fitted)}."
+                f"The lists have {len(own[0])} features, but {type(estimator).__name__} was fitted "
+                f"on {len(own[1])}."
             )
         if set(fitted) != set(given):
             return np.arange(len(fitted))

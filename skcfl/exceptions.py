@@ -1,6 +1,7 @@
 """The errors and warnings that skcfl raises, and helpers that word them."""
 
 import inspect
+import logging
 import re
 import warnings
 from collections.abc import Iterable
@@ -34,6 +35,11 @@ def warn(message: str, category: type[SkcflWarning] = SkcflWarning) -> None:
     while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] == "skcfl":
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def note(message: str) -> None:
+    """Add a line to the account of the run: commands print it, and Python logs it at INFO."""
+    logging.getLogger("skcfl").info("%s", printable(message))
 
 
 def printable(text: str) -> str:

@@ -87,6 +87,9 @@ class Features(Protocol):
     ``model=MODEL``. A column becomes the feature ``plugin.NAME:MODEL:COLUMN``, which is all that
     is needed to compute it again. So take no other option that changes the values, and if there
     is a default model, give its name in the attribute ``model``.
+
+    If one name can stand for different models, add a method ``pinned()``. It returns a MODEL that
+    stands for this one alone, which learning then uses in place of the user's.
     """
 
     def compute(self, lists: "NBest") -> "Mapping[str, np.ndarray]":

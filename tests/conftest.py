@@ -1,4 +1,6 @@
 import os
+import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,9 @@ def real_data():
     folder = os.environ.get("SKCFL_DATA")
     if not folder or not Path(folder).is_dir():
         pytest.skip("SKCFL_DATA does not name a folder of real data")
+    for name in ("captions-en-de", "dialects", "golden"):
+        if not Path(folder, name).is_dir():
+            pytest.skip(f"SKCFL_DATA lacks {name}, which benchmarks.data cannot fetch")
     return Path(folder).resolve()
 
 
@@ -68,3 +73,17 @@ def spoken():
         return with_references(lists, [" ".join(row[0]) for row in words], metric)
 
     return make
+
+
+@pytest.fixture
+def noted(caplog):
+    """Like ``pytest.warns``, for a line in the account of the run."""
+
+    @contextmanager
+    def noted(pattern):
+        caplog.clear()
+        with caplog.at_level("INFO", "skcfl"):
+            yield
+        assert re.search(pattern, caplog.text)
+
+    return noted

@@ -3,7 +3,7 @@ import pickle
 import subprocess
 import sys
 
-from skcfl.data import kernels
+from skcfl.tuners.mira import hope_fear_steps
 
 KERNELS = """
 import sys
@@ -47,4 +47,4 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
 
 
 def test_a_kernel_travels_to_a_worker_by_name():
-    assert pickle.loads(pickle.dumps(kernels._dense_scores)) is kernels._dense_scores
+    assert pickle.loads(pickle.dumps(hope_fear_steps)) is hope_fear_steps

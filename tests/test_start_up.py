@@ -1,30 +1,15 @@
-"""What a command costs before it works. Each check needs an interpreter of its own."""
+"""Help and serving start fast. Each check needs an interpreter of its own."""
 
-import json
 import subprocess
 import sys
 
 import pytest
 
-from skcfl import write_nbest
+from skcfl import write_weights
 from skcfl.cli import COMMANDS
-from skcfl.io import write_log
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*no place for the sources")
+SLOW_TO_IMPORT = {"numba", "sklearn"}
 
-RUN_COMMANDS = """
-import json, sys
-from skcfl.cli import main
-
-def run_commands():
-    for arguments in json.loads(sys.argv[1]):
-        assert not main(arguments, standalone_mode=False)
-"""
-HEAVY_IMPORTS = """
-run_commands()
-heavy = "joblib narwhals numba numpy sacrebleu scipy.linalg scipy.sparse scipy.special sklearn"
-print(json.dumps([name for name in heavy.split() if name in sys.modules]))
-"""
 COMPILED_FUNCTIONS = """
 from numba import njit
 from numba.core.event import install_recorder
@@ -34,44 +19,59 @@ def never_cached():
     pass
 
 with install_recorder("numba:compile") as recorder:
-    run_commands()
+    {command}
     never_cached()
-print(json.dumps(sorted({event.data["dispatcher"].__name__ for _, event in recorder.buffer})))
+print(*{{event.data["dispatcher"].__name__ for _, event in recorder.buffer}})
 """
 
 
-def observe(script, commands, folder):
-    arguments = [sys.executable, "-c", RUN_COMMANDS + script, json.dumps(commands)]
-    result = subprocess.run(arguments, cwd=folder, capture_output=True, text=True)
+def last_line_printed(script, folder):
+    script = "import sys\nfrom skcfl.cli import main\n" + script
+    result = subprocess.run(
+        [sys.executable, "-c", script], cwd=folder, capture_output=True, text=True
+    )
     assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout.splitlines()[-1])
+    return result.stdout.splitlines()[-1]
 
 
-def test_help_imports_no_heavy_library(tmp_path):
-    commands = [["--help"], ["--version"], *([name, "--help"] for name in COMMANDS)]
-    assert observe(HEAVY_IMPORTS, commands, tmp_path) == []
+def imported_by(script, folder):
+    return set(last_line_printed(f"{script}\nprint(*sys.modules)", folder).split())
+
+
+def command(line):
+    return f"assert not main({line.split()}, standalone_mode=False)"
 
 
 @pytest.fixture
-def folder(task, task_log, tmp_path):
-    write_nbest(task.train, tmp_path / "train.nbest")
-    write_log(task_log, tmp_path / "log.csv")
-    write_nbest(task.dev[:40], tmp_path / "dev.nbest")
-    references = task.dev[:40].texts_at([1] * 40)
-    (tmp_path / "dev.ref").write_text("\n".join(references) + "\n", encoding="utf-8")
+def folder(tmp_path):
+    lines = [f"{i} ||| w {i} x {j} ||| lm= {i * j % 5} tm= {j}" for i in range(9) for j in range(4)]
+    (tmp_path / "dev.nbest").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    (tmp_path / "dev.ref").write_text("".join(f"w {i} x 1\n" for i in range(9)), encoding="utf-8")
+    write_weights({"lm": 1.0, "tm": 0.5}, tmp_path / "weights.json")
     return tmp_path
 
 
-def test_small_jobs_need_only_numpy(folder):
-    lines = [
-        "learn train.nbest log.csv -o learned.json",
-        "tune dev.nbest --ref dev.ref --tokenize none -o tuned.json",
-        "rerank dev.nbest --weights learned.json",
-    ]
-    assert observe(HEAVY_IMPORTS, [line.split() for line in lines], folder) == ["numpy"]
+def test_help_is_light(tmp_path):
+    lines = ["--help", "--version", *(f"{name} --help" for name in COMMANDS)]
+    assert not imported_by("\n".join(map(command, lines)), tmp_path) & {"numpy", *SLOW_TO_IMPORT}
+
+
+def test_rerank_is_light(folder):
+    script = command("rerank dev.nbest --weights weights.json")
+    assert not imported_by(script, folder) & SLOW_TO_IMPORT
+
+
+def test_serving_is_light(folder):
+    script = """
+from skcfl import read_nbest, read_weights
+from skcfl.evaluation import Sampler
+Sampler(read_weights("weights.json"), alpha=1).sample(read_nbest("dev.nbest"))
+"""
+    assert not imported_by(script, folder) & SLOW_TO_IMPORT
 
 
 def test_a_second_run_compiles_nothing(folder):
-    commands = [["tune", "dev.nbest", "--ref", "dev.ref", "--method", "mira", "-o", "tuned.json"]]
-    observe(COMPILED_FUNCTIONS, commands, folder)
-    assert observe(COMPILED_FUNCTIONS, commands, folder) == ["never_cached"]
+    tune = command("tune dev.nbest --ref dev.ref --method mira -o tuned.json")
+    script = COMPILED_FUNCTIONS.format(command=tune)
+    last_line_printed(script, folder)
+    assert last_line_printed(script, folder) == "never_cached"

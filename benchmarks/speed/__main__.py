@@ -7,7 +7,7 @@ import click
 
 from benchmarks.common import data_folder, write_table
 from benchmarks.measure.machine import write_machine
-from benchmarks.speed import bleu, commands, in_process, objective, tuners
+from benchmarks.speed import bleu, commands, in_process, objective, reading, texts, tuners
 from benchmarks.speed.bench import HEADER, MOSES_PROGRAMS, Bench, Moses, Run
 
 TABLES = {
@@ -19,11 +19,13 @@ TABLES = {
         "fit": in_process.fit,
         "sampler": in_process.sampler,
     },
+    "speed-texts": {"texts": texts.rows},
     "speed-parts": {
         "mert": tuners.mert,
         "mira": tuners.mira,
         "pro": tuners.pro,
         "bleu": bleu.rows,
+        "reading": reading.table,
         "objective": objective.rows,
         "threads": tuners.threads,
     },

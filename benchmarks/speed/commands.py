@@ -1,8 +1,10 @@
 """Whole commands beside their peers, from the start of the process to its end."""
 
 import lzma
+import shutil
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from benchmarks import vowpal
 from benchmarks.measure import Cost, command
@@ -10,6 +12,8 @@ from benchmarks.speed.bench import SKCFL, Bench, Row, Run, one_after_another
 from benchmarks.tuning import read_captions, score_of
 from skcfl import read_log, read_nbest, read_weights, write_nbest
 from skcfl.metrics import corpus_score
+
+N_COPIES = 10
 
 
 def learn(bench: Bench) -> Iterator[Row]:
@@ -28,7 +32,31 @@ def learn(bench: Bench) -> Iterator[Row]:
     their_bleu = corpus_score(test, vowpal.predict(model, questions))
     result = f"Test BLEU {bleu:.2f} against {their_bleu:.2f}; logger {corpus_score(test):.2f}"
     job = f"`skcfl learn`, {len(logs):,} lists of captions"
-    yield Row(job, "One pass of `vw --cb_adf --cb_type dr`", ours, theirs, result)
+    peer = "One pass of `vw --cb_adf --cb_type dr`"
+    yield Row(job, peer, ours, theirs, result)
+
+    _repeat(nbest, len(logs), b" ")
+    _repeat(
+        feedback := Path(shutil.copyfile(feedback, scratch / "ratings.csv")),
+        len(logs),
+        b",",
+        n_headers=1,
+    )
+    examples.write_bytes(examples.read_bytes() * N_COPIES)
+    ours = command([*SKCFL, "learn", nbest, feedback, "-o", "more.json"], scratch)
+    theirs = command(vowpal.training_command(examples, model, ["--cb_type", "dr"]), scratch)
+    bleu = score_of(read_weights(scratch / "more.json"), test)
+    job = f"`skcfl learn`, {N_COPIES} copies of these lists"
+    yield Row(job, peer, ours, theirs, f"Test BLEU {bleu:.2f}")
+
+
+def _repeat(path: Path, n_lists: int, separator: bytes, n_headers: int = 0) -> None:
+    """Each copy gets new ids, which stand first in a line."""
+    lines = path.read_bytes().splitlines(keepends=True)
+    parts = [line.split(separator, 1) for line in lines[n_headers:]]
+    with path.open("ab") as file:
+        for shift in range(n_lists, N_COPIES * n_lists, n_lists):
+            file.writelines(b"%d%b%b" % (int(at) + shift, separator, rest) for at, rest in parts)
 
 
 def tune(bench: Bench) -> Iterator[Row]:

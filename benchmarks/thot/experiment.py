@@ -96,7 +96,9 @@ class Experiment:
         if run.feedback == "references":
             sources, references = self.training_pairs(run.seed, TUNING_SIZE)
             return loop(sources, references=references, max_rounds=TUNING_ROUNDS)
-        return loop(self.log(run.seed, run.feedback == "stochastic log"), max_rounds=LOG_ROUNDS)
+        logs = self.log(run.seed, run.feedback == "stochastic log")
+        judge = run.parameters.get("reward_model", "auto")
+        return loop(logs, reward_model=judge, max_rounds=LOG_ROUNDS)
 
     def path_of(self, name: str) -> Path:
         return self._work / "runs" / f"{name}.json"
@@ -113,7 +115,6 @@ class Experiment:
     def _loop(self, learner: Any, data: Any, **options: Any) -> dict[str, Any]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", NoImprovementWarning)  # the table shows it
-            warnings.filterwarnings("ignore", ".*constant inside every list.*: jump.$")
             # With no time limit the decoder runs in this process, and all runs share one model.
             result = decode_loop(
                 learner,

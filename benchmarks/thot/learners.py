@@ -1,4 +1,4 @@
-"""The rows of the benchmark. Every learner runs with its defaults."""
+"""The rows of the benchmark. A learner has its defaults, apart from the parameters given."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -6,6 +6,7 @@ from typing import Any, Literal
 import skcfl
 
 Feedback = Literal["references", "deterministic log", "stochastic log"]
+FACE_VALUE = {"reward_model": "face-value"}
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,14 @@ RUNS = {
     "pro": Run("PRO", "references", "PROTuner"),
     "mira": Run("MIRA", "references", "MIRATuner"),
     "dpm": Run("DPM+R", "deterministic log", "DPMRegressor", {"reweight": True}),
-    "dc": Run("DC", "deterministic log", "DoublyControlledPolicy", {"c": 1}),
+    "dpm-face": Run("DPM+R, at face value", "deterministic log", "DPMRegressor", FACE_VALUE),
     **{
         f"cdc-{seed}": Run("ĉDC", "deterministic log", "DoublyControlledPolicy", seed=seed)
         for seed in range(3)
     },
+    "cdc-face": Run(
+        "ĉDC, at face value", "deterministic log", "DoublyControlledPolicy", FACE_VALUE
+    ),
     "ips": Run("IPS+R", "stochastic log", "DPMRegressor", {"reweight": True}),
-    "dr": Run("DR", "stochastic log", "DoublyControlledPolicy", {"c": 1}),
     "cdr": Run("ĉDR", "stochastic log", "DoublyControlledPolicy"),
 }

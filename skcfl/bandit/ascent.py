@@ -21,6 +21,7 @@ _ARRIVED = 0.01
 
 @dataclass(frozen=True)
 class Schedule:
+    solver: Solver
     batch_size: int
     max_epochs: int
     patience: int
@@ -52,21 +53,21 @@ class Ascent:
     weights: np.ndarray
     best_epoch: float  # 0 if nothing beat the start
     history: dict[str, np.ndarray]
+    was_cut_short: bool  # whether the last epoch ended a climb that was still going up
 
 
 def ascend(
     objective: Objective,
     start: np.ndarray,
     coordinates: Whitening,
-    solver: Solver,
     schedule: Schedule,
     *,
     judge: Judge | None,
-    anchor: Anchor | None,
     gradient_unit: float,
+    anchor: Anchor | None = None,
 ) -> Ascent:
     """Without a judge the penalised objective decides, and without either the last weights win."""
-    n_batches = -(-objective.n_rows // schedule.batch_size)
+    n_batches, solver = -(-objective.n_rows // schedule.batch_size), schedule.solver
     steps_per_check = -(-n_batches // _CHECKS_PER_EPOCH) if judge or not anchor else n_batches
 
     def check(epoch: float, value: float, weights: np.ndarray) -> tuple[float, float, float]:
@@ -74,8 +75,10 @@ def ascend(
             return epoch, value, judge(weights)
         return epoch, value, value - anchor.penalty(weights) if anchor else np.nan
 
-    weights = best_weights = last_epoch = start
-    history, best, values = [check(0.0, objective(weights)[0], weights)], 0, []
+    history, best, best_weights = [check(0.0, objective(start)[0], start)], 0, start
+    # A judge needs the whole way to choose from. Otherwise, short steps need not cover it.
+    weights = origin = last_epoch = anchor.centre if anchor and not judge else start
+    values, has_ended = [], True
     for step, batch in enumerate(_batches(schedule, n_batches), 1):
         value, gradient = objective(weights, batch)
         move = solver.step(slope := coordinates.gradient(gradient) / gradient_unit)
@@ -91,20 +94,22 @@ def ascend(
         if step % steps_per_check == 0 or step == n_batches * schedule.max_epochs:
             history.append(check(step / n_batches, float(np.nanmean(values)), weights))
             values.clear()
-            if not (judge or anchor) or history[-1][2] > history[best][2]:
+            if not (judge or (anchor and best)) or history[-1][2] > history[best][2]:
                 best, best_weights = len(history) - 1, weights
             elif len(history) - 1 - best >= schedule.patience:
                 break
         if anchor and step % n_batches == 0:
-            if anchor.distance(weights, last_epoch) <= _ARRIVED * anchor.distance(weights, start):
+            if anchor.distance(weights, last_epoch) <= _ARRIVED * anchor.distance(weights, origin):
                 break
             # On a long log, the noise of the batches keeps the weights from ever standing still.
-            first, before, now = (history[at][2] for at in (0, -2, -1))
+            first, before, now = (history[at][2] for at in (1, -2, -1))
             if not judge and step >= schedule.patience and now - before <= _ARRIVED * (now - first):
                 break
             last_epoch = weights
+    else:
+        has_ended = best < len(history) - 1 or not (judge or anchor)
     columns = dict(zip(("epoch", "objective", "validation"), np.array(history).T, strict=True))
-    return Ascent(best_weights, history[best][0], columns)
+    return Ascent(best_weights, history[best][0], columns, not has_ended)
 
 
 def _batches(schedule: Schedule, n_batches: int) -> Iterator[Batch]:

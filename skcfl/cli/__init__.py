@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import os
 import sys
 import warnings
@@ -45,7 +46,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _warnings_as_notes():
+            with _warnings_as_notes(), _account_printed():
                 return super().invoke(ctx)
         except InputError as error:
             raise BadInput(str(error)) from error
@@ -68,6 +69,19 @@ def _warnings_as_notes() -> Iterator[None]:
         warnings.simplefilter("default", SkcflWarning)
         warnings.showwarning = show
         yield
+
+
+@contextmanager
+def _account_printed() -> Iterator[None]:
+    account, printer = logging.getLogger("skcfl"), logging.StreamHandler(sys.stderr)
+    level = account.level
+    account.setLevel(logging.INFO)
+    account.addHandler(printer)
+    try:
+        yield
+    finally:
+        account.removeHandler(printer)
+        account.setLevel(level)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -55,7 +55,7 @@ def command(
     as_json: bool,
     reading: Reading,
 ) -> None:
-    """Test SYSTEM against BASELINE by approximate randomisation and the paired bootstrap.
+    """Say from references whether SYSTEM is better than BASELINE.
 
     They are files with one output a line, which may begin with its id, or, with --nbest, weights
     files. The exit status is 0 whatever the verdict.

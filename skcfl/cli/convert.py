@@ -64,7 +64,7 @@ def command(
         )
         return
     for_log = (threshold, conversational, *asdict(feedback).values())
-    if any(option is not None and option is not False for option in for_log):
+    if any(option is not None and option is not False and option != () for option in for_log):
         raise click.UsageError("The options for logs need --to trl-paired or --to trl-unpaired.")
     options = asdict(reading)
     for_lists = len(files) > 1 or float32 or any((options | {"encoding": None}).values())
@@ -77,7 +77,7 @@ def command(
         action: Any = "error" if any(is_same_file(path, output) for path in files) else None
         try:
             with warnings.catch_warnings(action=action, category=SkcflWarning):
-                write_blocks(converted_blocks(files, output, **options), output, to, float32)
+                write_blocks(converted_blocks(files, output, to, **options), output, to, float32)
         except SkcflWarning as doubt:
             raise InputError(f"{doubt} So {output} is not replaced. Name another output.") from None
     else:
@@ -101,7 +101,13 @@ def _convert_log(
     logs: Any
     if len(files) <= 2 and holds_pairs(files[-1], reading.encoding):
         lists = reading.lists(files[0]) if len(files) == 2 else None
-        logs = read_pairs(files[-1], lists, encoding=reading.encoding)
+        logs = read_pairs(
+            files[-1],
+            lists,
+            first_position=feedback.first_position,
+            first_id=feedback.first_id,
+            encoding=reading.encoding,
+        )
     else:
         logs = feedback.logs(files, reading)
     write_preferences(

@@ -19,6 +19,8 @@ from skcfl.cli.options import (
     References,
     init_option,
     optional_weights,
+    param_option,
+    parameter,
     plot_option,
     reading_options,
     reference_options,
@@ -57,8 +59,9 @@ def _number(flag: str, type: Any, default: int, help: str) -> Any:
     type=click.Choice([*TUNERS, *BANDIT_LEARNERS]),
     help="The learner.  [default: mert with references, dc with a log]",
 )
+@param_option
 @init_option
-@_number("--n-best", click.IntRange(1), 100, "Candidates to ask for.")
+@_number("--n-best", click.IntRange(1), 100, "Candidates to ask for, for each source.")
 @_number("--max-rounds", click.IntRange(0), 10, "The most rounds after the first decoding.")
 @click.option(
     "--checkpoint",
@@ -66,10 +69,16 @@ def _number(flag: str, type: Any, default: int, help: str) -> Any:
     metavar="FOLDER",
     help="Keep the rounds here, and resume from them.  [default: OUTPUT.rounds, until the end]",
 )
-@_number("--timeout", POSITIVE, 3600, "The time limit for one chunk, in seconds.")
+@_number("--timeout", POSITIVE, 3600, "Seconds allowed for each call of the decoder.")
 @_number("--chunk-size", click.IntRange(1), 100, "Sources in each call of the decoder.")
 @_number("--jobs", int, 1, "Copies of the decoder to run at once; -1 for one on each core.")
-@click.option("--reward-model", metavar="NAME", default="auto", help="Scores a log's rounds.")
+@click.option(
+    "--reward-model",
+    metavar="NAME",
+    default="auto",
+    show_default=True,
+    help="With a log: predicts the ratings of each round's output; see `skcfl plugins`.",
+)
 @reading_options
 @reference_options(required=False)
 @log_options
@@ -84,6 +93,7 @@ def command(
     template: str | None,
     options: tuple[str, ...],
     method: str | None,
+    param: tuple[str, ...],
     init: str | None,
     checkpoint: str | None,
     jobs: int,
@@ -119,12 +129,13 @@ def command(
     if jobs == 0:
         raise click.UsageError("--jobs takes a number of decoders, or -1 for one on each core.")
     learner = _learner(method, from_log=nbest is not None, seed=seed)
+    learner.set_params(**dict(parameter(text, learner) for text in param))
     check_plot_path(plot)
     if nbest is not None and table is not None:
         data: Any = feedback.read(table, _logged_lists(nbest, reading), reading.encoding)
     else:
         data, settings["references"] = _parallel_text(reading, references)
-        settings["metric"] = references.metric()
+        settings.update(metric=references.metric(), trust_references=references.trusted)
     start = optional_weights(init)
     if names := [*(start or ()), *getattr(data, "feature_names", ())]:
         check_can_save(names, output, init, weights_format)
@@ -148,8 +159,11 @@ def command(
     finally:
         if scratch and scratch.is_dir() and not any(scratch.iterdir()):
             scratch.rmdir()
-    save_weights(result.weights, output, init, weights_format)
     click.echo(summary(result), err=True)
+    if result.best_round == 0 and is_replaceable(output) and Path(output).exists():
+        click.echo(f"{output} is left as it was.", err=True)
+    else:
+        save_weights(result.weights, output, init, weights_format)
     if plot:
         save_loop_plot(result, plot)
     if scratch:

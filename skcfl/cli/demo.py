@@ -5,6 +5,7 @@ import click
 from skcfl.cli.options import seed_option
 
 RATED_PROMPTS, NEW_PROMPTS, TUNING_LISTS = 3000, 1000, 1000
+JUDGE_NOISE = 0.6  # beside chances of a thumb up, which run from 0 to 1
 
 
 @click.command()
@@ -18,45 +19,41 @@ def command(seed: int) -> None:
 def _answers_and_thumbs(seed: int) -> None:
     click.echo(
         "1. Texts and thumbs\n\n"
-        f"Four made-up models answered {RATED_PROMPTS:,} synthetic prompts. One answer to each was "
-        "shown,\nat random, and got a simulated thumb up or down. There are no feature columns.\n"
+        f"Four made-up models answered {RATED_PROMPTS:,} synthetic prompts. A simulated judge, "
+        "which is often\nright, picked the answer to show. The log has its scores and simulated "
+        "thumbs, and no features.\n"
     )
     import numpy as np
 
     from skcfl.bandit import DoublyControlledPolicy
     from skcfl.data import BanditLog, NBest
     from skcfl.datasets import make_answers
-    from skcfl.features.computed import with_text_features
-    from skcfl.linear.export import raw_weights
-    from skcfl.linear.names import weighted
-    from skcfl.linear.scores import best_positions
 
     answers, liked = make_answers(RATED_PROMPTS + NEW_PROMPTS, random_state=seed)
-    questions = NBest(systems=answers.systems, sources=answers.sources)
-    random, n_models = np.random.default_rng(seed), liked.shape[1]
-    chosen = random.integers(n_models, size=RATED_PROMPTS)
-    thumbs = random.random(RATED_PROMPTS) < liked[np.arange(RATED_PROMPTS), chosen]
-    propensity, liked = np.full(RATED_PROMPTS, 1 / n_models), liked[RATED_PROMPTS:]
-
-    def learned(lists: NBest) -> float:
-        logs = with_text_features(BanditLog(lists[:RATED_PROMPTS], chosen, thumbs, propensity))
-        weights = raw_weights(DoublyControlledPolicy(random_state=seed).fit(logs))
-        picks = best_positions(*weighted(weights, lists[RATED_PROMPTS:]))
-        return float(liked[np.arange(NEW_PROMPTS), picks].mean())
+    random, rows = np.random.default_rng(seed), np.arange(len(liked))
+    old, new = rows[:RATED_PROMPTS], rows[RATED_PROMPTS:]
+    scores = liked + random.normal(0, JUDGE_NOISE, liked.shape)
+    judged = scores.argmax(axis=1)
+    answers = NBest(
+        texts=answers.texts, systems=answers.systems, sources=answers.sources, model_score=scores
+    )
+    thumbs = random.random(RATED_PROMPTS) < liked[old, judged[old]]
+    policy = DoublyControlledPolicy(random_state=seed)
+    policy.fit(BanditLog(answers[old], judged[old], thumbs))
 
     click.echo(f"{f'On {NEW_PROMPTS:,} new prompts':<42}Thumbs up")
     for name, share in {
-        "A random answer": liked.mean(),
-        "The best single model": liked.mean(axis=0).max(),
-        "Learned: a model, from the prompt alone": learned(questions),
-        "Learned: an answer, from all four": learned(answers),
-        "Best possible pick": liked.max(axis=1).mean(),
+        "A random answer": liked[new].mean(),
+        "The best single model": liked[new].mean(axis=0).max(),
+        "The judge": liked[new, judged[new]].mean(),
+        "Learned: the judge, corrected": liked[new, policy.predict(answers[new])].mean(),
+        "Best possible pick": liked[new].max(axis=1).mean(),
     }.items():
         click.echo(f"{name:<42}{share:>9.0%}")
     click.echo(
         "\nWith your own files:\n"
-        "  skcfl learn answers.jsonl thumbs.csv -o weights.json\n"
-        "  skcfl rerank new.jsonl --weights weights.json --json\n"
+        "  skcfl learn requests.jsonl -o policy.json\n"
+        "  skcfl rerank new.jsonl --weights policy.json --json\n"
     )
 
 

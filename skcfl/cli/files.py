@@ -35,6 +35,7 @@ class KeptInput(Input):
         files = [path]
         if self.dir_okay and not Path(path).is_file():  # it may be the prefix of REF0, REF1, ...
             files = list(takewhile(os.path.isfile, (f"{path}{number}" for number in count())))
+            files += map(str, Path(path).rglob("*.parquet"))  # or a folder of parts
         _refuse_overlap(_noted(ctx, _KEPT, *files), _noted(ctx, _WRITTEN))
         return path
 

@@ -1,10 +1,12 @@
 """``skcfl learn``: better weights from a log of ratings."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import skcfl
 from skcfl.cli.evaluate import correct_unrated_option
 from skcfl.cli.log_options import Feedback, log_options
 from skcfl.cli.options import (
@@ -17,19 +19,20 @@ from skcfl.cli.options import (
     init_option,
     jobs_option,
     optional_weights,
+    param_option,
+    parameter,
     plot_option,
     reading_options,
     seed_option,
     text_options,
 )
 from skcfl.cli.plotting import check_plot_path, save_fit_plot, save_price_plot
-from skcfl.cli.prices import Pricing, curve_table, held_out_curve, price_options
+from skcfl.cli.prices import Pricing, curve_table, price_in, price_options
 from skcfl.cli.weights_output import check_can_save, save_weights, weights_format_option
-from skcfl.exceptions import printable, some_of
+from skcfl.exceptions import InputError, printable, some_of
+from skcfl.features.names import family_of, is_computed
 
 if TYPE_CHECKING:
-    from skcfl.bandit.boosting import TreeFit
-    from skcfl.bandit.training import Fit
     from skcfl.data import BanditLog
 
 
@@ -38,14 +41,12 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", type=OUTPUT_FILE, required=True, help="The weights to write.")
 @click.option(
     "--method",
-    type=click.Choice([*BANDIT_LEARNERS, "boosted"]),
+    type=click.Choice(list(BANDIT_LEARNERS)),
     default="dc",
     show_default=True,
     help="Doubly controlled learning, propensity matching, or dc with boosted trees on top.",
 )
-@click.option(
-    "--reward-model", metavar="NAME", help="For dc; see `skcfl plugins`.  [default: auto]"
-)
+@click.option("--reward-model", metavar="NAME", help="See `skcfl plugins`.  [default: auto]")
 @click.option("--alpha", type=POSITIVE, metavar="X", help="The policy's sharpness.  [default: 5]")
 @click.option("--eta", type=POSITIVE, metavar="X", help="The step size.  [default: 0.1]")
 @click.option(
@@ -59,6 +60,22 @@ if TYPE_CHECKING:
     type=POSITIVE,
     metavar="DAYS",
     help="A rating this much older than the newest counts half. The log must have times.",
+)
+@click.option(
+    "--looks",
+    metavar="1,0.5,...",
+    help="For clicks on a ranked list: how much each slot is looked at.  [default: estimated]",
+)
+@param_option
+@click.option(
+    "--without-live",
+    is_flag=True,
+    help="Learn a policy that needs nothing of the live system, even if it is worse.",
+)
+@click.option(
+    "--fail-unless-better",
+    is_flag=True,
+    help="Exit with status 1 unless held-out ratings show a gain. The log must have explored.",
 )
 @correct_unrated_option
 @init_option
@@ -74,6 +91,9 @@ def command(
     files: tuple[str, ...],
     output: str,
     method: str,
+    param: tuple[str, ...],
+    without_live: bool,
+    fail_unless_better: bool,
     init: str | None,
     seed: int,
     jobs: int,
@@ -86,150 +106,151 @@ def command(
     reading: Reading,
     **settings: Any,
 ) -> None:
-    """Learn weights from a log of ratings, without references.
+    """Learn from a log of ratings to pick better than the live system.
 
     FILES are the candidates and then their feedback: a table with a row for each rated output,
     which has the list's id, what was shown (a position or the text), the reward and, if the system
     sampled, the propensity. A service's log has all that in one file. Several logs are merged;
-    give the newest last.
+    give the newest last. A gateway's log has a row for each call, with its prompt and its model.
 
-    Candidates with no features get text features. If the log supports no improvement, the starting
-    weights are written, with a warning that says why.
+    Candidates with no features get text features. If the log supports no change, an existing
+    output is left as it is, and a new one picks as the live system does.
 
     \b
       skcfl learn answers.jsonl thumbs.csv -o weights.json
+      skcfl learn calls.csv --randomized --budget 0.002 -o router.json
       skcfl learn march.jsonl april.jsonl -o weights.json
       skcfl learn answers.jsonl thumbs.csv --method boosted -o model.txt
     """
-    settings = {name: value for name, value in settings.items() if value is not None}
-    _check_method(
-        method, settings | {"weights_format": weights_format}, plot and not pricing.price_column
-    )
+    from skcfl.data.nbest import storage
+    from skcfl.evaluation.unrated import rating_weights
+    from skcfl.features.routes import SYSTEM
+
+    settings["looks"] = settings["looks"] and settings["looks"].split(",")
+    learner = _learner(method, settings, param)
+    has_trees = hasattr(type(learner), "booster_")
+    is_priced = bool(pricing.price_column or pricing.goals)
+    if has_trees and (weights_format or (plot and not is_priced)):
+        flag = "weights-format" if weights_format else "plot"
+        raise click.UsageError(f"--method {method} takes no --{flag}.")
     check_plot_path(plot)
     start = optional_weights(init)
-    logs = feedback.logs(files, replace(reading, allow_missing=method == "boosted"))
-    row_weights = _rating_weights(logs, correct_unrated)
-    if (price := pricing.price_column) is not None:
-        from skcfl.evaluation.prices import prices_of, without_price
-
-        prices, logs = prices_of(logs, price), without_price(logs, price)
-        start = {name: weight for name, weight in (start or {}).items() if name != price} or None
-    logs = texts.added_to(logs, start)
-    if method != "boosted":
-        check_can_save([*logs.feature_names, *filter(None, [price])], output, init, weights_format)
-    settings |= {"coef_init": start, "random_state": seed, "n_jobs": jobs}
-
-    def fit(rows: Any) -> "tuple[Fit, TreeFit | None]":
-        return _fit(
-            method, logs[rows], settings, None if row_weights is None else row_weights[rows]
-        )
-
-    fitted, trees = fit(slice(None))
-    price_weight, unit = pricing.price_weight or 0.0, fitted.reward_per_score or 1.0
-    if trees is None:
-        from skcfl.linear.export import named_weights
-
-        weights = named_weights(logs, fitted.coef_ * (1 if price is None else unit))
-        weights.update({} if price is None else {price: 0.0 - price_weight})
-        save_weights(weights, output, init, weights_format)
-    elif price is None:
-        trees.model.write(output)
+    reading = replace(reading, allow_missing=has_trees)
+    logs = as_read = feedback.logs(files, reading, pricing.price_column, start or ())
+    price = price_in(logs, pricing.price_column) if is_priced else None
+    start = {name: weight for name, weight in (start or {}).items() if name != price} or None
+    logs = texts.added_to_log(logs, start or ())
+    if not has_trees:
+        names = [*logs.feature_names, *[SYSTEM] * bool(storage(logs)[0].systems)]
+        check_can_save(names, output, init, weights_format)
+    learner.set_params(coef_init=start, use_live=not without_live, random_state=seed, n_jobs=jobs)
+    if price is None:
+        row_weights = rating_weights(logs, correct_unrated) if correct_unrated else None
+        fitted = learner.fit(logs, sample_weight=row_weights)
     else:
-        trees.model.plus(price, -price_weight / unit, prices.mean()).write(output)
-    click.echo(_summary(fitted, trees, logs, output, price_weight > 0), err=True)
-    if price is not None:
-        points = held_out_curve(fit, logs, prices, price_weight, correct_unrated)
-        click.echo(curve_table(points, price_weight), err=output in ("-", "/dev/stdout"))
-        if plot is not None:
-            save_price_plot(points, plot)
+        options: dict[str, Any] = pricing.goals | {"correct_unrated": correct_unrated}
+        fitted = skcfl.PricedPolicy(learner, price=price, **options).fit(logs)
+
+    _write(fitted, output, init, weights_format)
+    if price is None:
+        click.echo(_summary(learner, logs), err=True)
+    else:
+        click.echo(curve_table(fitted), err=output in ("-", "/dev/stdout"))
+    if plot is not None and price is None:
+        save_fit_plot(learner, logs, plot)
     elif plot is not None:
-        save_fit_plot(fitted, logs, plot)
+        save_price_plot(fitted.curve_, plot)
+    passed = _verdict(fitted, as_read, output, correct_unrated is not None)
+    if fail_unless_better and not passed:
+        raise SystemExit(1)
 
 
-def _check_method(method: str, given: dict[str, Any], plots_weights: object) -> None:
-    if method == "dpm" and "reward_model" in given:
-        raise click.UsageError("--method dpm uses no reward model.")
-    if method == "boosted":
+def _learner(method: str, settings: dict[str, Any], param: tuple[str, ...]) -> Any:
+    learner = getattr(skcfl, BANDIT_LEARNERS[method])()
+    if hasattr(type(learner), "booster_"):
         from skcfl.io.trees import import_lightgbm
 
-        given = given | {"plot": plots_weights}
-        for name in ("reward_model", "eta", "batch_size", "weights_format", "plot"):
-            if given.get(name):
-                raise click.UsageError(f"--method boosted takes no --{name.replace('_', '-')}.")
         import_lightgbm()
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if unknown := sorted(settings.keys() - learner.get_params().keys()):
+        raise click.UsageError(f"--method {method} takes no --{unknown[0].replace('_', '-')}.")
+    return learner.set_params(**settings | dict(parameter(text, learner) for text in param))
 
 
-def _fit(
-    method: str, logs: "BanditLog", settings: dict[str, Any], row_weights: Any
-) -> "tuple[Fit, TreeFit | None]":
-    """Without the estimators, since importing scikit-learn takes longer than most fits."""
-    if method == "boosted":
-        from skcfl.bandit.boosting import TreeSettings, boost
+def _write(learner: Any, output: str, init: str | None, format: str | None) -> None:
+    """Write the policy, unless that would replace a file for nothing."""
+    from skcfl.io.files.streams import is_replaceable
+    from skcfl.io.trees import read_policy
+    from skcfl.io.weights.record import write_record
 
-        trees = boost(logs, TreeSettings(**settings), row_weights)
-        return trees.linear, trees
-    from skcfl.bandit.training import Settings, train
-
-    own: dict[str, Any] = {"reward_model": None} if method == "dpm" else {}
-    return train(logs, Settings(**settings, **own), None, row_weights), None
-
-
-def _rating_weights(logs: "BanditLog", correct_unrated: str | None) -> Any:
-    if correct_unrated is None and logs.unrated is None:
-        return None
-    from skcfl.evaluation.unrated import rating_weights, warn_if_selective
-
-    if correct_unrated is not None:
-        return rating_weights(logs, correct_unrated)
-    warn_if_selective(logs)
-    return None
+    name = "standard output" if output == "-" else printable(output)
+    is_kept = getattr(learner, "kept_", False)
+    if is_kept and is_replaceable(output) and Path(output).exists():
+        click.echo(f"{name} is left as it was.", err=True)
+        return
+    if is_kept and "live:best" in learner.feature_names_in_:
+        raise InputError(f"Go on serving the policy that was shipped. {name} was not written.")
+    policy = getattr(learner, "policy_", None) or getattr(learner, "model_", learner)
+    if hasattr(policy, "trees"):
+        policy.write(output)
+    else:
+        save_weights(policy, output, init, format)
+    if policy is not learner and Path(output).is_file():
+        write_record(learner, output, read_policy(output))
+    what = "a new model" if hasattr(policy, "trees") else "new weights"
+    click.echo(f"Wrote {'the live policy' if is_kept else what} to {name}.", err=True)
 
 
-def _summary(
-    fitted: "Fit", trees: "TreeFit | None", logs: "BanditLog", output: str, is_priced: bool
-) -> str:
-    from skcfl.data.log import explored
+def _summary(learner: Any, logs: "BanditLog") -> str:
     from skcfl.data.nbest import storage
-    from skcfl.features.names import is_computed
 
-    output = "standard output" if output == "-" else printable(output)
-    pool, uses_texts = storage(logs)[0], any(map(is_computed, logs.feature_names))
-    is_new = bool(fitted.best_epoch_ or (trees and trees.model.trees))
-    lines = [f"Wrote the starting weights to {output}."]
-    if is_new:
-        lines = [f"Wrote {'a new model' if trees else 'new weights'} to {output}."]
-        lines.append("Leaving prices aside: " * is_priced + (trees or fitted).summary())
-        lines += [_influence(fitted, logs)] if uses_texts and not trees else []
-        lines.append(
-            "Check with `skcfl evaluate`, on ratings that were not learned from."
-            if explored(logs)
-            else "Try it on some traffic, or with `skcfl compare` on references."
-        )
-    is_sure = is_new and fitted.support is not None and fitted.support.is_sure
-    if not uses_texts and (pool.systems or (pool.texts and not is_sure)):
+    pool, uses_texts = storage(logs)[0], any(map(_is_of_text, learner.feature_names_in_))
+    if learner.kept_:  # a warning has said why
+        lines = learner.summary().splitlines()[1:]
+    else:
+        lines = [learner.summary()]
+        lines += [_influence(learner, logs)] if uses_texts and hasattr(learner, "coef_") else []
+    is_sure = learner.support_ is not None and learner.support_.interval[0] > 0
+    if not uses_texts and ((pool.sources and pool.systems) or (pool.texts and not is_sure)):
         lines.append(
             "Only the given features were used. --text-features also learns from the texts."
         )
     return "\n".join(lines)
 
 
-def _influence(fitted: "Fit", logs: "BanditLog") -> str:
+def _is_of_text(name: str) -> bool:
+    return is_computed(name) and not name.startswith(("text.system:", "text.context:", "live:"))
+
+
+def _verdict(learner: Any, logs: "BanditLog", output: str, is_corrected: bool) -> bool:
+    """Say what the held-out ratings show, and return whether that is enough to ship."""
+    from skcfl.evaluation.held_out import held_out_report
+
+    if learner.held_out_gain_ is None:
+        if not getattr(learner, "kept_", False):
+            click.echo("Try it on some traffic, or with `skcfl compare` on references.", err=True)
+        return False
+    report = held_out_report(learner.held_out_gain_, logs, corrected=is_corrected)
+    click.echo(f"\n{report.summary(printable(Path(output).name))}", err=True)
+    return report.passed
+
+
+def _influence(learner: Any, logs: "BanditLog") -> str:
     """Users know their own features, but not the computed ones."""
     import numpy as np
 
     from skcfl.data.kernels import list_centred
     from skcfl.data.nbest import flat_offsets
     from skcfl.data.sampling import bounded_sample
-    from skcfl.features.names import family_of, is_computed
+    from skcfl.features.computed import with_named_features
     from skcfl.linear.scores import flat_scores
 
-    families = np.array(
-        [family_of(n) if is_computed(n) else "" for n in logs.feature_names], object
-    )
-    sample = bounded_sample(logs, 10_000)
+    names = learner.feature_names_in_
+    families = np.array([family_of(n) if is_computed(n) else "" for n in names], object)
+    sample = with_named_features(bounded_sample(logs, 10_000), names)
     spreads = {
         family or "your own": list_centred(
-            flat_scores(sample, fitted.coef_ * (families == family)), flat_offsets(sample)
+            flat_scores(sample, learner.coef_ * (families == family)), flat_offsets(sample)
         ).std()
         for family in dict.fromkeys(families)
     }

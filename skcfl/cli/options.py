@@ -4,6 +4,7 @@
 ``references``. Then ``reading.lists(paths, references)`` gives the scored lists.
 """
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import wraps
@@ -14,22 +15,28 @@ import click
 from skcfl.cli.files import Input, KeptInput, Output, keep_as_features
 
 if TYPE_CHECKING:
-    from skcfl.data import NBest
+    from skcfl.data import BanditLog, NBest
     from skcfl.data.nbest import Lists
     from skcfl.hookspecs import Metric
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 # Readers word the error for a missing file, and `--ref` may be a prefix of several.
-INPUT_FILE = KeptInput(dir_okay=False, allow_dash=True)
+INPUT_FILE = KeptInput(allow_dash=True)
 # An input that a user may want to update in place.
-REPLACEABLE_FILE = Input(dir_okay=False, allow_dash=True)
+REPLACEABLE_FILE = Input(allow_dash=True)
 OUTPUT_FILE = Output(dir_okay=False, allow_dash=True, readable=False)
 POSITIVE = click.FloatRange(0, min_open=True)
 
+# A fit to a log has these features without text features too.
+_UNASKED = ("text.system:", "text.context:")
 # The classes behind the values of --method.
 TUNERS = {"mert": "MERTLineSearch", "pro": "PROTuner", "mira": "MIRATuner"}
-BANDIT_LEARNERS = {"dc": "DoublyControlledPolicy", "dpm": "DPMRegressor"}
+BANDIT_LEARNERS = {
+    "dc": "DoublyControlledPolicy",
+    "dpm": "DPMRegressor",
+    "boosted": "BoostedPolicy",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,7 @@ class References:
     metric_name: str
     tokenize: str | None
     lowercase: bool
+    trusted: bool
 
     def metric(self) -> "Metric":
         """The metric, given only the options that the user set: a plugin's may take neither."""
@@ -63,6 +71,7 @@ class Reading:
         options = asdict(self)
         if references is not None and references.paths:
             options.update(references=references.paths, metric=references.metric())
+            options.update(trust_references=references.trusted)
         return read_nbest(paths, **options)
 
 
@@ -138,6 +147,12 @@ def reference_options(*, required: bool = True) -> Decorator:
             help="A sacrebleu tokeniser; none for tokenised text.  [default: the metric's own]",
         ),
         click.option("--lowercase", is_flag=True, help="Score without regard to case."),
+        click.option(
+            "--trust-references",
+            "trusted",
+            is_flag=True,
+            help="Go on even if the candidates score as well against other lists' references.",
+        ),
     )
 
 
@@ -156,10 +171,23 @@ class TextOptions:
         if self.text_features is False and (self.plugins or not lists.feature_names):
             cause = "--features needs them" if self.plugins else "the lists have no other features"
             raise click.UsageError(f"--no-text-features cannot be used: {cause}.")
-        named = any(map(is_computed, start or ())) and self.text_features is None
+        of_texts = (name for name in start or () if not name.startswith(_UNASKED))
+        named = any(map(is_computed, of_texts)) and self.text_features is None
         if self.text_features or self.plugins or named or not lists.feature_names:
             lists = with_text_features(lists, self.plugins, words=words)
         return with_named_features(lists, start or ())
+
+    def added_to_log(self, logs: "BanditLog", start: Iterable[str]) -> "BanditLog":
+        """Likewise, but with nothing of the models that have gone."""
+        import numpy as np
+
+        from skcfl.features.names import is_live
+        from skcfl.features.routes import line_up
+        from skcfl.linear.columns import with_only
+
+        logs = self.added_to(logs, [name for name in start if not is_live(name)])
+        keeps = line_up(logs).keeps
+        return with_only(logs, np.array(list(map(keeps, logs.feature_names)), bool))
 
 
 text_options = bundled(
@@ -221,5 +249,26 @@ def optional_weights(path: str | None, *, or_trees: bool = False) -> Any:
     from skcfl.io.weights import read_weights
 
     policy: Any = (read_policy if or_trees else read_weights)(path)
-    keep_as_features(policy if isinstance(policy, dict) else ())
+    keep_as_features(policy if isinstance(policy, dict) else policy.feature_names_in_)
     return policy
+
+
+param_option = click.option(
+    "--param",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="A parameter of the method, such as safe=false. The value is read as JSON.",
+)
+_NOT_PARAMS = "bounds classifier coef_init fixed n_jobs random_state use_live verbose"
+
+
+def parameter(text: str, learner: Any) -> tuple[str, Any]:
+    """The name and the value in one ``--param``."""
+    name, equals, value = text.partition("=")
+    known = sorted(learner.get_params(deep=False).keys() - _NOT_PARAMS.split())
+    if not equals or name not in known:
+        raise click.UsageError(f"--param {text}: give NAME=VALUE, with one of {', '.join(known)}.")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value.split(",") if name == "directions" else value

@@ -1,94 +1,91 @@
-"""The part of ``skcfl learn`` that trades reward against a column of prices."""
+"""The part of ``skcfl learn`` that trades reward against price."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from skcfl.cli.options import bundled
-from skcfl.exceptions import InputError
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from skcfl.data import BanditLog
-    from skcfl.evaluation.prices import PricePoint
 
-FOLDS = 3
+_AMOUNT = click.FloatRange(0, float("inf"), max_open=True)
 
 
 @dataclass(frozen=True)
 class Pricing:
     price_column: str | None
     price_weight: float | None
+    budget: float | None
+    margin: float | None
 
     def __post_init__(self) -> None:
-        if self.price_weight is not None and self.price_column is None:
-            raise click.UsageError("--price-weight needs --price-column.")
+        if len(self.goals) > 1:
+            raise click.UsageError("Give only one of --price-weight, --budget and --margin.")
+
+    @property
+    def goals(self) -> dict[str, float]:
+        given = asdict(self) | {"price_column": None}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 price_options = bundled(
     "pricing",
     Pricing,
     click.option(
-        "--price-column",
-        metavar="NAME",
-        help="The lists' column of prices. Prints the curve of reward against price.",
+        "--budget", type=_AMOUNT, metavar="PRICE", help="The most to spend on a mean request."
+    ),
+    click.option(
+        "--margin",
+        type=_AMOUNT,
+        metavar="M",
+        help="Find the cheapest policy whose mean reward is within M of the best one's.",
     ),
     click.option(
         "--price-weight",
-        type=click.FloatRange(0, float("inf"), max_open=True),
+        type=_AMOUNT,
         metavar="X",
-        help="The reward that saving one unit of price is worth.  [default: 0]",
+        help="The reward that saving one unit of price is worth.",
+    ),
+    click.option(
+        "--price-column",
+        metavar="NAME",
+        help="The column of each candidate's price, or of what each call cost. Prints the curve of "
+        "reward against price.  [default: price, cost or the like]",
     ),
 )
 
 
-def held_out_curve(
-    fit: Callable[["np.ndarray"], Any],
-    logs: "BanditLog",
-    prices: "np.ndarray",
-    own_weight: float,
-    correct_unrated: str | None,
-) -> "list[PricePoint]":
-    """Score each row, in rewards, by what ``fit`` learned from other inputs' rows."""
-    import warnings
+def price_in(logs: "BanditLog", column: str | None) -> str:
+    """The name by which Python knows the prices of a log that was read with this --price-column."""
+    from skcfl.features.routes import is_price
 
-    import numpy as np
-
-    from skcfl.data.nbest import flat_offsets
-    from skcfl.evaluation.prices import curve_of_scores, round_weights
-    from skcfl.linear.scores import flat_scores
-
-    groups, group_of = np.unique(logs.groups, return_inverse=True)
-    if len(groups) < 2 * FOLDS:
-        raise InputError(f"The price curve needs ratings for at least {2 * FOLDS} inputs.")
-    fold_of = (np.random.default_rng(0).permutation(len(groups)) % FOLDS)[group_of]
-    scores = np.empty(len(prices))
-    for fold in range(FOLDS):
-        held_out = fold_of == fold
-        with warnings.catch_warnings(action="ignore"):  # the fit on all rows has said it
-            fitted, trees = fit(~held_out)
-        part = logs[held_out]
-        found = flat_scores(part, fitted.coef_) if trees is None else trees.model.scores(part)
-        scores[np.repeat(held_out, logs.sizes)] = found * (fitted.reward_per_score or 1.0)
-    weights = sorted({own_weight, *round_weights(scores, prices, flat_offsets(logs))})
-    return curve_of_scores(scores, prices, logs, weights, correct_unrated=correct_unrated)
+    own = [n for n in logs.feature_names if (n == column if column else is_price(n))]
+    if len(own) == 1:
+        return own[0]
+    if not column and (own or logs.price is None):
+        raise click.UsageError("Name the column of prices with --price-column.")
+    return "price" if logs.price is not None else str(column)
 
 
-def curve_table(points: "list[PricePoint]", own_weight: float) -> str:
+def curve_table(priced: Any) -> str:
     from tabulate import tabulate
 
+    points, own = priced.curve_, priced.price_weight_
+    # Weights that pick alike get one row.
+    is_new = [True, *(one.price != other.price for one, other in pairwise(points))]
     rows = [
         (
-            f"{abs(point.price_weight):g}",
+            f"{point.price_weight:.4g}",
             f"{point.price:.4g}",
             f"{point.reward.value:.3g}",
             f"{point.reward.low:.3g} to {point.reward.high:.3g}",
-            "written" if point.price_weight == own_weight else "",
+            "written" if point.price_weight == own else "",
         )
-        for point in points
+        for point, new in zip(points, is_new, strict=True)
+        if new or point.price_weight == own
     ]
     header = "--price-weight", "Mean price", "Reward", "95% interval", ""
     return tabulate(rows, header, "plain", disable_numparse=True)

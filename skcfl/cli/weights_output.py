@@ -35,7 +35,7 @@ def save_weights(model: Any, output: str, init: str | None, format: str | None =
 
     weights = raw_weights(model)
     try:
-        write_weights(weights, output, **_target(output, init, format))
+        write_weights(model, output, **_target(output, init, format))
     except InputError as error:
         # Some names, such as those of n-grams, are known only after the work.
         folder = Path(output).parent if Path(output).suffix else Path()

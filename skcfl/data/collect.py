@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Protocol
+from unicodedata import normalize
 
 import numpy as np
 import scipy
 
 from skcfl.data.kernels import Matrix, is_sparse, offsets_of, row_numbers
-from skcfl.data.pool import Pool
+from skcfl.data.pool import LIST_TEXTS, ROW_NUMBERS, ROW_TEXTS, Pool
 from skcfl.data.text import TextColumn
 from skcfl.exceptions import InputError
 
@@ -75,6 +76,26 @@ class Texts:
         return TextColumn(self.buffer.array(np.uint8), self.bounds.spool.array(np.int64))
 
 
+class Numbers:
+    """Like `Texts`, with zeros for the blocks that lack the column."""
+
+    def __init__(self, spool: Spool, dtype: Any) -> None:
+        self.spool, self._dtype = spool, dtype
+        self._given, self._blanks = False, 0
+
+    def extend(self, values: np.ndarray | None, count: int = 0) -> None:
+        self._blanks += count if values is None else 0
+        self._given |= values is not None
+        if self._given:
+            self.spool.write(np.zeros(self._blanks, self._dtype))
+            self._blanks = 0
+        if values is not None:
+            self.spool.write(values.astype(self._dtype, copy=False))
+
+    def column(self) -> np.ndarray | None:
+        return self.spool.array(self._dtype) if self._given else None
+
+
 class _Features:
     """Rows with named columns. They stay dense for as long as every row has every column."""
 
@@ -131,42 +152,45 @@ def collect(
 ) -> Pool | None:
     """One block after another, columns matched by name; None if there is no block.
 
-    All blocks have text, or none has, and so for totals and statistics. Sources and systems
-    may be absent.
+    All blocks have text, or none has, and so for totals and statistics. The other columns
+    may be absent from some.
     """
     first = None
-    offsets, ids, totals, statistics = Bounds(new_spool()), [], new_spool(), []
-    texts, sources, systems = Texts(new_spool), Texts(new_spool), Texts(new_spool)
-    allow_missing = False
+    offsets, ids, statistics = Bounds(new_spool()), [], []
+    parts: dict[str, Any] = {name: Texts(new_spool) for name in (*ROW_TEXTS, *LIST_TEXTS)}
+    parts |= {name: Numbers(new_spool(), dtype) for name, dtype in ROW_NUMBERS.items()}
+    allow_missing, from_decoder = False, True
     for block in blocks:
         if first is None:
             first, features = block, _Features(new_spool, dtype or block.features.dtype)
         features.extend(block.features, block.feature_names)
         offsets.extend(block.offsets)
         ids.append(block.ids)
-        texts.extend(block.texts, block.offsets[-1])
-        systems.extend(block.systems, block.offsets[-1])
-        sources.extend(block.sources, len(block))
-        if block.model_score is not None:
-            totals.write(block.model_score.astype(np.float64, copy=False))
+        for name, part in parts.items():
+            part.extend(
+                getattr(block, name), len(block) if name in LIST_TEXTS else block.offsets[-1]
+            )
         if block.statistics is not None:
             statistics.append(block.statistics)
         allow_missing |= block.allow_missing
+        from_decoder &= block.from_decoder
     if first is None:
         return None
+    columns = {name: part.column() for name, part in parts.items()}
+    if first.model_score is None:
+        columns["model_score"] = None
     return Pool(
         features.matrix(),
         offsets.spool.array(np.int64),
         tuple(features.column_of),
         joined_ids(ids),
-        texts=texts.column(),
-        model_score=None if first.model_score is None else totals.array(np.float64),
-        sources=sources.column(),
         statistics=np.concatenate(statistics) if statistics else None,
         metric=first.metric,
-        systems=systems.column(),
         allow_missing=allow_missing,
+        from_decoder=from_decoder,
+        dense_names=first.dense_names,
         id_shift=first.id_shift,
+        **columns,
     )
 
 
@@ -196,40 +220,60 @@ def list_sizes(runs: Pool, order: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     return np.add.reduceat(np.diff(runs.offsets)[order], bounds[:-1])
 
 
+def _ordered_rows(
+    runs: Pool, order: np.ndarray, bounds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the lists, by their stated positions or else as they came, and the offsets."""
+    starts, stops = runs.offsets[order], runs.offsets[order + 1]
+    rows, offsets = row_numbers(starts, stops), offsets_of(stops - starts)[bounds]
+    if runs.stated_position is not None:
+        owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+        rows = rows[np.lexsort((runs.stated_position[rows], owners))]
+    return rows, offsets
+
+
+def row_order(runs: Pool) -> np.ndarray:
+    """The row of the runs that each candidate of `grouped` comes from."""
+    return _ordered_rows(runs, *runs_by_id(runs.ids))[0]
+
+
 def gather(runs: Pool, order: np.ndarray, bounds: np.ndarray) -> Pool:
     """Copy the lists that ``bounds``, or a slice of it, marks in ``order``."""
     order, bounds = order[bounds[0] : bounds[-1]], bounds - bounds[0]
-    starts, stops = runs.offsets[order], runs.offsets[order + 1]
-    offsets = offsets_of(stops - starts)[bounds]
-    pool = runs.take_rows(order[bounds[:-1]], row_numbers(starts, stops), offsets)
-    return replace(pool, sources=_list_sources(runs, order, bounds))
+    pool = runs.take_rows(order[bounds[:-1]], *_ordered_rows(runs, order, bounds))
+    if pool.stated_position is not None:
+        places = np.arange(pool.offsets[-1]) - pool.offsets[:-1].repeat(np.diff(pool.offsets))
+        if np.ptp(pool.stated_position - places) == 0:  # the order now says it all
+            pool = replace(pool, stated_position=None)
+    return replace(pool, **_list_texts(runs, order, bounds))
 
 
 def grouped(runs: Pool) -> Pool:
-    """One list for each id, its candidates in the order in which they came."""
+    """One list for each id."""
     order, bounds = runs_by_id(runs.ids)
-    if (np.diff(order) != 1).any():
+    if (np.diff(order) != 1).any() or runs.stated_position is not None:
         return gather(runs, order, bounds)
     ids = runs.ids[bounds[:-1]]  # the rows are in order already, and need no copy
-    sources = _list_sources(runs, order, bounds)
-    return replace(runs, offsets=runs.offsets[bounds], ids=ids, sources=sources)
+    return replace(runs, offsets=runs.offsets[bounds], ids=ids, **_list_texts(runs, order, bounds))
 
 
-def _list_sources(runs: Pool, order: np.ndarray, bounds: np.ndarray) -> TextColumn | None:
-    if runs.sources is None:
-        return None
-    sources = runs.sources.take(order)
-    return TextColumn.from_strings(
-        _one_source(sources.between(start, stop), runs.ids[order[start]])
-        for start, stop in pairwise(bounds)
-    )
+def _list_texts(runs: Pool, order: np.ndarray, bounds: np.ndarray) -> dict[str, Any]:
+    columns = {name: getattr(runs, name) for name in LIST_TEXTS}
+    columns = {name: column.take(order) for name, column in columns.items() if column is not None}
+    return {
+        name: TextColumn.from_strings(
+            _one_source(column.between(start, stop), runs.ids[order[start]])
+            for start, stop in pairwise(bounds)
+        )
+        for name, column in columns.items()
+    }
 
 
 def _one_source(sources: list[str], list_id: object) -> str:
     given = [source for source in dict.fromkeys(sources) if source]
-    if len(given) > 1:
+    if len(given) > 1 and len({normalize("NFC", source).strip() for source in given}) > 1:
         raise InputError(
-            f"list {list_id} has two different sources, {given[0][:60]!r} and {given[1][:60]!r}. "
+            f"list {list_id} has two different sources, {given[0][:60]!r} and {given[-1][:60]!r}. "
             "Different inputs need different ids."
         )
     return given[0] if given else ""

@@ -1,7 +1,8 @@
 """Check what users hand over in memory, and lay it out as a pool."""
 
+import json
 from collections import Counter
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -46,7 +47,8 @@ def build_pool(
         lists = list(lists)
     if len(lists) == 0:
         raise InputError("There are no lists.")
-    ids = as_ids(range(len(lists)) if ids is None else ids, len(lists))
+    has_ids = ids is not None
+    ids = as_ids(ids if has_ids else range(len(lists)), len(lists))
     if hasattr(lists[0], "columns"):
         feature_names = list(lists[0].columns) if feature_names is None else feature_names
         lists = [_by_name(each, feature_names, i) for i, each in zip(ids, lists, strict=True)]
@@ -58,13 +60,14 @@ def build_pool(
         offsets_of(sizes),
         checked_names(feature_names, features.shape[1]),
         ids,
-        texts=None if texts is None else _flat_strings(texts, sizes, ids, "text"),
+        texts=None if texts is None else flat_strings(texts, sizes, ids, "text"),
         model_score=(
             None if model_score is None else flat_numbers(model_score, sizes, ids, "model_score")
         ),
         sources=None if sources is None else as_sources(sources, ids),
-        systems=None if systems is None else _flat_strings(systems, sizes, ids, "system"),
+        systems=None if systems is None else flat_strings(systems, sizes, ids, "system"),
         allow_missing=bool(allow_missing),
+        has_ids=has_ids,
     )
     pool.check_finite()
     return pool
@@ -95,6 +98,10 @@ def appended(pool: Pool, columns: Matrix, names: Iterable[str]) -> Pool:
     elif pool.feature_names:
         features = np.hstack([pool.features, columns])
     all_names = checked_names([*pool.feature_names, *names], features.shape[1])
+    if is_sparse(pool.features) != is_sparse(columns):
+        n_old = len(pool.feature_names)
+        dense = all_names[:n_old] if is_sparse(columns) else all_names[n_old:]
+        pool = replace(pool, dense_names=pool.dense_names + dense)
     return replace(pool, features=as_matrix(features), feature_names=all_names)
 
 
@@ -138,6 +145,14 @@ def as_sources(sources: Any, ids: np.ndarray) -> TextColumn:
     return TextColumn.from_strings(sources)
 
 
+def as_contexts(requests: Any, n_lists: int) -> TextColumn:
+    """From a ``{name: value}`` for each list. NumPy's values are kept as they print."""
+    if not all(isinstance(each, Mapping) for each in requests):
+        raise InputError("context takes a {name: value} for each list.")
+    _check_count(len(requests), n_lists, "context")
+    return TextColumn.from_strings(json.dumps(dict(each), default=str) for each in requests)
+
+
 def checked_names(names: Any, n_features: int) -> tuple[str, ...]:
     if names is None:
         return default_names(n_features)
@@ -169,7 +184,7 @@ def flat_numbers(values: Any, sizes: np.ndarray, ids: np.ndarray, what: str) -> 
     return flat
 
 
-def _flat_strings(texts: Any, sizes: np.ndarray, ids: np.ndarray, what: str) -> TextColumn:
+def flat_strings(texts: Any, sizes: np.ndarray, ids: np.ndarray, what: str) -> TextColumn:
     entries = _per_candidate(texts, sizes, ids, f"{what}s")
     for list_id, entry in zip(ids, entries, strict=True):
         for position, text in enumerate(entry):

@@ -2,15 +2,13 @@
 
 A *span* ``starts[i]:stops[i]`` is where list ``i`` lies in a shared feature matrix. A *flat* array
 has one value for each candidate, list after list, and ``offsets`` says where each list begins.
-Small inputs go through NumPy and large ones through a kernel, with the same result.
+All is NumPy, so that serving never waits for numba to start.
 """
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-
-from skcfl.compiled import kernel
 
 BLOCK_ROWS = 1 << 18
 _CACHED_ITEMS = 1 << 16
@@ -60,20 +58,7 @@ def _span_blocks(values: Matrix, starts: np.ndarray, stops: np.ndarray, rows: in
 
 def gather_spans(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     """``values[row_numbers(starts, stops)]`` without the eight bytes of index for each item."""
-    if _gather_spans.pays((stops - starts).sum()):
-        return _gather_spans(values, starts, stops)
     return np.concatenate([values[:0], *_span_blocks(values, starts, stops, _CACHED_ITEMS)])
-
-
-@kernel
-def _gather_spans(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    gathered = np.empty((stops - starts).sum(), values.dtype)
-    at = 0
-    for i in range(len(starts)):
-        for j in range(starts[i], stops[i]):
-            gathered[at] = values[j]
-            at += 1
-    return gathered
 
 
 def linear_scores(
@@ -83,17 +68,15 @@ def linear_scores(
     weights = np.ascontiguousarray(weights, np.float64)
     n_rows = int((stops - starts).sum())
     if is_sparse(features):
-        if _sparse_scores.pays(n_rows * features.nnz // max(features.shape[0], 1)):
-            return _sparse_scores(*csr_arrays(features), starts, stops, weights)
+        if n_rows == features.shape[0] and (starts[1:] == stops[:-1]).all():
+            return features @ weights  # even a slice of all rows would be a copy
         parts = [rows @ weights for rows in _span_blocks(features, starts, stops, BLOCK_ROWS)]
         return np.concatenate([np.empty(0), *parts])
     features = np.asarray(features)
-    if _dense_scores.pays(n_rows * len(weights)):
-        return _dense_scores(features, starts, stops, weights)
     scores, at = np.empty(n_rows), 0
     with np.errstate(over="ignore", invalid="ignore"):
         for rows in _span_blocks(features, starts, stops, _CACHED_ITEMS // (len(weights) + 1)):
-            # NumPy adds column after column, as the kernel does, unless there is only one row.
+            # NumPy adds column after column, unless there is only one row.
             products = np.zeros((len(weights), len(rows) + 1))
             np.multiply(rows.T, weights[:, None], out=products[:, 1:])
             scores[at : at + len(rows)] = products.sum(axis=0)[1:]
@@ -101,47 +84,8 @@ def linear_scores(
     return scores
 
 
-@kernel
-def _dense_scores(
-    features: np.ndarray, starts: np.ndarray, stops: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    scores = np.empty((stops - starts).sum())
-    at = 0
-    for i in range(len(starts)):
-        for row in range(starts[i], stops[i]):
-            score = 0.0
-            for column in range(len(weights)):
-                score += features[row, column] * weights[column]
-            scores[at] = score
-            at += 1
-    return scores
-
-
-@kernel
-def _sparse_scores(
-    values: np.ndarray,
-    columns: np.ndarray,
-    indptr: np.ndarray,
-    starts: np.ndarray,
-    stops: np.ndarray,
-    weights: np.ndarray,
-) -> np.ndarray:
-    scores = np.empty((stops - starts).sum())
-    at = 0
-    for i in range(len(starts)):
-        for row in range(starts[i], stops[i]):
-            score = 0.0
-            for entry in range(indptr[row], indptr[row + 1]):
-                score += values[entry] * weights[columns[entry]]
-            scores[at] = score
-            at += 1
-    return scores
-
-
 def list_argmax(flat: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """The position of each list's largest value; the first one on a tie."""
-    if _list_argmax.pays(len(flat)):
-        return _list_argmax(flat, offsets)
     starts, flat = offsets[:-1], flat[: offsets[-1]]
     tops = np.repeat(np.fmax.reduceat(flat, starts), np.diff(offsets))
     best = flat[offsets[0] :] == tops
@@ -150,16 +94,17 @@ def list_argmax(flat: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return rows[np.searchsorted(rows, starts)] - starts
 
 
-@kernel
-def _list_argmax(flat: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    positions = np.empty(len(offsets) - 1, np.int64)
-    for i in range(len(positions)):
-        best = offsets[i]
-        for row in range(best + 1, offsets[i + 1]):
-            if flat[row] > flat[best]:
-                best = row
-        positions[i] = best - offsets[i]
-    return positions
+def list_order(flat: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Flat: each list's positions from the largest value down; the earlier one first on a tie."""
+    starts = np.repeat(offsets[:-1], np.diff(offsets))
+    return np.lexsort((-flat, starts)) - starts
+
+
+def one_hot(positions: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Flat: 1 at one position of each list, and 0 elsewhere."""
+    flat = np.zeros(offsets[-1])
+    flat[offsets[:-1] + positions] = 1
+    return flat
 
 
 def list_sum(flat: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """`BanditLog`: what was shown from each list, and how it was rated."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from skcfl.data.nbest import (
     view_of,
     with_pool,
 )
+from skcfl.data.pages import PAGE_COLUMNS, joined_pages, page_columns
 from skcfl.data.users import as_times, as_users, joint_groups
 from skcfl.exceptions import InputError
 
@@ -39,13 +41,32 @@ class Rows(NBest):
 class Shown(Rows):
     """What was shown from each list, to whom and when: a `BanditLog` without the rewards."""
 
-    _COLUMNS: tuple[str, ...] = ("chosen", "propensity", "time", "user", "logger")
+    _COLUMNS: tuple[str, ...] = ("chosen", "propensity", "time", "user", "logger", "best")
+    _COLUMNS += PAGE_COLUMNS
+    _COLUMNS += ("price", "randomized")
+    price: np.ndarray | None = None
+    randomized: np.ndarray | None = None
     time: np.ndarray | None = None
     user: np.ndarray | None = None
     logger: np.ndarray | None = None
+    best: np.ndarray | None = None
+    slot: np.ndarray | None = None
+    impression: Any = None
+    _page_number: Any = None
+    _page: Any = None
+    _page_size: Any = None
 
     def __init__(
-        self, lists: Any, chosen: Any, propensity: Any = None, *, time: Any = None, user: Any = None
+        self,
+        lists: Any,
+        chosen: Any,
+        propensity: Any = None,
+        *,
+        time: Any = None,
+        user: Any = None,
+        best: Any = None,
+        slot: Any = None,
+        impression: Any = None,
     ) -> None:
         lists = as_nbest(lists)
         self._pool, self._index = storage(lists)
@@ -53,6 +74,11 @@ class Shown(Rows):
         self.propensity = None if propensity is None else _checked_propensity(lists, propensity)
         self.time = None if time is None else one_per_list(lists, as_times(time), "time")
         self.user = None if user is None else as_users(user, len(lists))
+        self.best = None if best is None else checked_positions(lists, best, "best")
+        if slot is not None:
+            vars(self).update(page_columns(self, slot, impression))
+        elif impression is not None:
+            raise InputError("impression goes with slot, which says in what order it showed.")
 
 
 class BanditLog(Shown):
@@ -78,15 +104,29 @@ class BanditLog(Shown):
         When it was shown: seconds, or dates. A date without a time zone counts as UTC.
     user : sequence of int or str, optional
         Who rated it; None or ``""`` where that is unknown. See `groups`.
+    best : sequence of int, optional
+        If a policy has shipped, the position that it liked best before exploring. `Sampler` logs
+        it. New policies are compared with it, while ``live`` means the system underneath.
+    slot : sequence of float, optional
+        For a ranked list, with a row for each candidate shown: its place on the page, lowest on
+        top. The reward is then 0 for no click. ``propensity`` and ``best`` are those of this slot.
+    impression : sequence of int or str, optional
+        Which showing of its list the row is from, if a ranked list was shown more than once.
 
     Attributes
     ----------
     chosen, reward : ndarray
-    propensity, user : ndarray or None
+    propensity, user, best : ndarray or None
     time : ndarray or None
         In seconds; since 1970 if dates were given.
+    slot, impression : ndarray or None
+        The slots of each impression are numbered from 0.
     logger : ndarray or None
         After `skcfl.io.merge_logs`, the number of the log that each row came from, from 0.
+    price : ndarray or None
+        What the shown candidate cost, if the log that was read says so; NaN where it does not.
+    randomized : ndarray of bool or None
+        The rows that were read with ``randomized=True``, in which chance was the live system.
 
     Examples
     --------
@@ -95,8 +135,10 @@ class BanditLog(Shown):
     ([2.0], (2.0, 5.0))
     """
 
-    _COLUMNS = (*Shown._COLUMNS, "reward", "_groups", "_unrated_spans")
+    _COLUMNS = (*Shown._COLUMNS, "reward", "_groups", "_input_keys", "_unrated_spans", "_look")
+    _look: np.ndarray | None = None  # what the reward has been divided by, if it was a click
     _groups: np.ndarray | None = None
+    _input_keys: np.ndarray | None = None  # hashes of the lists, from before a transformer
     _unrated: Shown | None = None
     _unrated_spans: np.ndarray | None = None  # for each row: a start and a stop in `_unrated`
 
@@ -110,9 +152,14 @@ class BanditLog(Shown):
         reward_range: tuple[float, float] | None = None,
         time: Any = None,
         user: Any = None,
+        best: Any = None,
+        slot: Any = None,
+        impression: Any = None,
     ) -> None:
-        super().__init__(lists, chosen, propensity, time=time, user=user)
+        pages = {"slot": slot, "impression": impression}
+        super().__init__(lists, chosen, propensity, time=time, user=user, best=best, **pages)
         self.reward = one_per_list(self, reward, "reward")
+        _check_clicks(self)
         self._stated_range = None if reward_range is None else self._checked_range(reward_range)
         if self.user is not None:
             self._groups = joint_groups(super().groups, self.user)
@@ -169,13 +216,6 @@ class BanditLog(Shown):
         return self._stated_range or (float(self.reward.min()), float(self.reward.max()))
 
 
-def rated(shown: Shown, reward: np.ndarray, reward_range: Any = None) -> BanditLog:
-    """The log of rows in the order in which they came, where a reward of NaN means unrated."""
-    blank = np.isnan(reward)
-    unrated = shown[blank] if blank.any() else None
-    return with_unrated(shown[~blank], reward[~blank], reward_range, unrated, unrated_after(blank))
-
-
 def unrated_after(blank: np.ndarray) -> np.ndarray:
     """For each rated row, the number of unrated ones that follow it, or that begin the log."""
     rows = np.flatnonzero(~blank)
@@ -196,8 +236,11 @@ def with_unrated(
         reward_range=reward_range,
         time=shown.time,
         user=shown.user,
+        best=shown.best,
     )
-    logs.logger = shown.logger
+    logs.logger, logs.price, logs.randomized = shown.logger, shown.price, shown.randomized
+    vars(logs).update(joined_pages([shown]))
+    _check_clicks(logs)
     _attach(logs, unrated, counts)
     return logs
 
@@ -219,9 +262,29 @@ def stated_range(logs: BanditLog) -> tuple[float, float] | None:
     return logs._stated_range
 
 
-def explored(logs: BanditLog) -> bool:
+def explored(logs: Shown) -> bool:
     """Whether the logger ever sampled. Propensities that are all 1 are a deterministic log."""
     return logs.propensity is not None and bool((logs.propensity < 1).any())
+
+
+def is_randomized(logs: Shown) -> bool:
+    """Whether the system that is live is a traffic split, or takes any of several samples."""
+    return logs.randomized is not None and bool(logs.randomized[is_newest(logs)].all())
+
+
+def is_newest(logs: Shown) -> np.ndarray:
+    """A mask of the rows that the last of the merged loggers wrote."""
+    return np.ones(len(logs), bool) if logs.logger is None else logs.logger == logs.logger.max()
+
+
+def joined_marks(parts: Sequence[Shown]) -> dict[str, np.ndarray]:
+    """The columns that a joined log has if any of its parts has them."""
+    joined = {}
+    for name, absent in (("price", np.nan), ("randomized", False)):
+        if any(getattr(part, name) is not None for part in parts):
+            columns = ((getattr(part, name), np.full(len(part), absent)) for part in parts)
+            joined[name] = np.concatenate([blank if own is None else own for own, blank in columns])
+    return joined
 
 
 def as_log(logs: Any) -> BanditLog:
@@ -233,6 +296,15 @@ def as_log(logs: Any) -> BanditLog:
     if len(logs) == 0:
         raise InputError("The log has no rows.")
     return logs
+
+
+def _check_clicks(logs: BanditLog) -> None:
+    if logs.slot is not None and (is_below := logs.reward < 0).any():
+        row = int(is_below.argmax())
+        raise InputError(
+            f"row {row} (list {logs.ids[row]}): the reward is {logs.reward[row]:g}, but in a "
+            "ranked list it must be 0 for no click, and more for a click."
+        )
 
 
 def _checked_propensity(lists: NBest, values: Any) -> np.ndarray:

@@ -11,7 +11,7 @@ from skcfl.data.collect import MemorySpool, Spool, collect, grouped, joined_ids
 from skcfl.data.kernels import Matrix, is_sparse
 from skcfl.data.log import Rows
 from skcfl.data.nbest import NBest, as_nbest, flat_pool, view_of
-from skcfl.data.pool import Pool
+from skcfl.data.pool import ROW_TEXTS, Pool
 from skcfl.exceptions import InputError, some_of
 
 
@@ -47,7 +47,9 @@ def merge_lists(rounds: Sequence[NBest]) -> NBest:
         )
     pools = [flat_pool(as_nbest(lists)) for lists in rounds]
     names = [f"round {number}" for number in range(1, len(pools) + 1)]
-    return view_of(without_duplicates(grouped(chained(pools, names))))
+    pool = without_duplicates(grouped(chained(pools, names)))
+    pool.check_live("the merged rounds")
+    return view_of(pool)
 
 
 def share_ids(pools: Sequence[Pool]) -> bool:
@@ -65,6 +67,10 @@ def chained(
         _check_alike(pools[0], names[0], pool, name)
     if share_ids(pools) or any(pool.model_score is None for pool in pools):
         pools = [replace(pool, model_score=None) for pool in pools]
+    if any(pool.stated_position is not None for pool in pools):  # each file counts on its own
+        pools = list(map(grouped, pools))
+        if share_ids(pools):
+            pools = [replace(pool, stated_position=None) for pool in pools]
     runs = collect(pools, np.result_type(*(pool.features.dtype for pool in pools)), new_spool)
     assert runs is not None
     if any(is_sparse(pool.features) for pool in pools):
@@ -90,16 +96,18 @@ def _check_alike(first: Pool, first_name: str, pool: Pool, name: str) -> None:
 
 
 def without_duplicates(pool: Pool) -> Pool:
-    kept = np.zeros(pool.offsets[-1], bool)
+    """The first of equal candidates stays, and is the live pick if any of them is."""
+    firsts = np.empty(pool.offsets[-1], np.int64)
+    columns = [column for name in ROW_TEXTS if (column := getattr(pool, name))]
     for start, stop in pairwise(pool.offsets.tolist()):
-        strings = [column.between(start, stop) for column in (pool.texts, pool.systems) if column]
+        strings = [column.between(start, stop) for column in columns]
+        keys = zip(*strings, _row_keys(pool.features[start:stop]), strict=True)
         first_row: dict[tuple[object, ...], int] = {}
-        for row, key in enumerate(zip(*strings, _row_keys(pool.features[start:stop]), strict=True)):
-            first_row.setdefault(key, start + row)
-        kept[list(first_row.values())] = True
-    if kept.all():
+        firsts[start:stop] = [first_row.setdefault(key, row) for row, key in enumerate(keys, start)]
+    if len(rows := np.unique(firsts)) == len(firsts):
         return pool
-    rows = np.flatnonzero(kept)
+    if pool.live is not None:
+        pool = replace(pool, live=np.bincount(firsts, pool.live, len(firsts)) > 0)
     return pool.take_rows(np.arange(len(pool)), rows, np.searchsorted(rows, pool.offsets))
 
 

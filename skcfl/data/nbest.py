@@ -1,5 +1,6 @@
 """`NBest`, the ragged container in which one sample is one list."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -7,11 +8,23 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from skcfl.data.intake import appended, build_pool, column_of
-from skcfl.data.kernels import Matrix, is_sparse, nested, offsets_of, row_numbers
-from skcfl.data.pool import Pool
+from skcfl.data.intake import appended, as_contexts, build_pool, column_of, flat_strings
+from skcfl.data.kernels import (
+    Matrix,
+    is_sparse,
+    list_argmax,
+    nested,
+    offsets_of,
+    one_hot,
+    row_numbers,
+)
+from skcfl.data.pool import LIST_TEXTS, ROW_TEXTS, Pool
 from skcfl.data.text import TextColumn
 from skcfl.exceptions import InputError
+from skcfl.lazy import lazy_getattr
+
+# Two methods are shorthands for functions of skcfl.io, which knows about frames and their columns.
+_from_io = lazy_getattr(__name__, {"from_frame": "io.nbest.frames", "to_frame": "io.nbest.frames"})
 
 
 class NBest:
@@ -31,10 +44,17 @@ class NBest:
     systems : sequence of sequences of str, optional
         The model, prompt or system behind each candidate.
     model_score : sequence of sequences of float, optional
-        The total that the producing system gave each candidate. Learners recover their starting
-        weights from it.
+        The score that the live system gave each candidate. Learners start from it.
+    live : sequence of int, optional
+        The position, from 0, of the live system's pick in each list.
+    live_rank : sequence of sequences of float, optional
+        Each candidate's place in the live ranker's order, lowest on top.
+    candidate_ids : sequence of sequences of str, optional
+        Each candidate's own id, such as a document's.
     sources : sequence of str, optional
         The input of each list.
+    context : sequence of {name: value}, optional
+        Facts about each request: numbers, flags or categories. Learners from logs use them.
     ids : sequence of int or str, optional
         A name for each list; 0 to n - 1 by default. Lists with the same id count as one input,
         and no split made by skcfl separates them.
@@ -60,7 +80,11 @@ class NBest:
         texts: Any = None,
         systems: Any = None,
         model_score: Any = None,
+        live: Any = None,
+        live_rank: Any = None,
+        candidate_ids: Any = None,
         sources: Any = None,
+        context: Any = None,
         ids: Any = None,
         feature_names: Any = None,
         allow_missing: bool = False,
@@ -69,6 +93,16 @@ class NBest:
             lists, texts, systems, model_score, sources, ids, feature_names, allow_missing
         )
         self._index = np.arange(len(self._pool))
+        if live_rank is not None:
+            ranks = column_of(live_rank, self.sizes, self.ids, "live_rank")
+            self._pool = replace(self._pool, live_rank=ranks)
+        if candidate_ids is not None:
+            names = flat_strings(candidate_ids, self.sizes, self.ids, "candidate_id")
+            self._pool = replace(self._pool, candidate_ids=names)
+        if context is not None:
+            self._pool = replace(self._pool, contexts=as_contexts(context, len(self)))
+        if live is not None:
+            self._pool = storage(with_live(self, live))[0]
 
     @staticmethod
     def from_frame(
@@ -80,6 +114,7 @@ class NBest:
         model_score: str | None = None,
         source: str | None = None,
         system: str | None = None,
+        live: str | None = None,
         allow_missing: bool = False,
     ) -> "NBest":
         """Read a long pandas, polars or Arrow table, with one row for each candidate.
@@ -87,7 +122,7 @@ class NBest:
         Parameters
         ----------
         frame : data frame
-        id, text, model_score, source, system : str, optional
+        id, text, model_score, source, system, live : str, optional
             Column names. The usual ones are recognised.
         features : sequence of str, optional
             The feature columns; by default, the remaining columns of numbers, other than feedback
@@ -95,12 +130,9 @@ class NBest:
         allow_missing : bool, default=False
             Keep a missing feature value as NaN. Only trees can learn from such lists.
         """
-        from skcfl.data.frames import pool_from_frame
-
         columns = {"id": id, "text": text, "model_score": model_score, "source": source}
-        return view_of(
-            pool_from_frame(frame, columns | {"system": system}, features, allow_missing)
-        )
+        columns |= {"system": system, "live": live}
+        return _from_io("from_frame")(frame, columns, features, allow_missing)
 
     def __len__(self) -> int:
         return len(self._index)
@@ -181,6 +213,33 @@ class NBest:
         """The system behind each candidate, list by list, if known."""
         return self._strings(self._pool.systems)
 
+    @property
+    def candidate_ids(self) -> list[list[str]] | None:
+        """Each candidate's own id, such as a document's, list by list, if the file had them."""
+        return self._strings(self._pool.candidate_ids)
+
+    @property
+    def finish_reasons(self) -> list[list[str]] | None:
+        """Why each text ends, such as "stop" or "length", list by list, if the file said so."""
+        return self._strings(self._pool.finish_reasons)
+
+    @property
+    def messages(self) -> list[list[dict[str, Any]] | None] | None:
+        """Each source's chat messages, or None for a plain text; None if all are plain."""
+        if (column := self._pool.messages) is None:
+            return None
+        return [json.loads(text) if text else None for text in column.take(self._index)]
+
+    @property
+    def context(self) -> list[dict[str, Any]] | None:
+        """The facts about each request, if any were given."""
+        column = self._pool.contexts
+        return (
+            None
+            if column is None
+            else [json.loads(text or "{}") for text in column.take(self._index)]
+        )
+
     def _strings(self, column: TextColumn | None) -> list[list[str]] | None:
         if column is None:
             return None
@@ -193,6 +252,13 @@ class NBest:
         if (totals := self._pool.model_score) is None:
             return None
         return nested(totals[pool_rows(self)], flat_offsets(self))
+
+    @property
+    def live(self) -> np.ndarray | None:
+        """The position of the live system's pick in each list, if it is marked."""
+        if (marks := self._pool.live) is None:
+            return None
+        return list_argmax(marks[pool_rows(self)].astype(np.float64), flat_offsets(self))
 
     def texts_at(self, positions: Any) -> list[str]:
         """The text of one candidate from each list, such as the one that ``predict`` chose."""
@@ -229,9 +295,7 @@ class NBest:
         Lists give a row for each candidate, which `from_frame` reads back. A log gives a row for
         each rating, which `read_log` reads back; its candidates are in ``logs.lists.to_frame()``.
         """
-        from skcfl.data.to_frame import to_frame
-
-        return to_frame(self, library)
+        return _from_io("to_frame")(self, library)
 
     def compact(self) -> Self:
         """A copy that holds only this view's lists. Pickling a view stores all that it shares."""
@@ -256,6 +320,12 @@ def with_pool(lists: Lists, pool: Pool, index: np.ndarray) -> Lists:
     return view
 
 
+def with_live(lists: Lists, positions: Any) -> Lists:
+    """The same samples, with these positions marked as the live system's picks."""
+    marks = one_hot(checked_positions(lists, positions, "live"), flat_offsets(lists)).astype(bool)
+    return with_pool(lists, replace(flat_pool(lists), live=marks), np.arange(len(lists)))
+
+
 def storage(lists: NBest) -> tuple[Pool, np.ndarray]:
     """The shared pool, and each sample's list in it."""
     return lists._pool, lists._index
@@ -276,8 +346,8 @@ def flat_pool(lists: NBest) -> Pool:
 def bare_pool(lists: NBest) -> Pool:
     """Like `flat_pool`, without the text and the statistics, which cost more to copy."""
     pool, index = storage(lists)
-    bare = replace(pool, texts=None, systems=None, sources=None, statistics=None, metric=None)
-    return flat_pool(with_pool(lists, bare, index))
+    dropped: dict[str, Any] = dict.fromkeys((*ROW_TEXTS, *LIST_TEXTS, "statistics", "metric"))
+    return flat_pool(with_pool(lists, replace(pool, **dropped), index))
 
 
 def require_complete(lists: NBest) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +10,15 @@ from skcfl.data.kernels import Matrix, is_sparse, offsets_of, row_numbers
 from skcfl.data.text import TextColumn
 from skcfl.exceptions import InputError
 
-if TYPE_CHECKING:
-    from skcfl.hookspecs import Metric
+# The optional columns of a pool, by what they hold.
+ROW_TEXTS = ("texts", "systems", "candidate_ids", "finish_reasons")
+ROW_NUMBERS = {
+    "model_score": np.float64,
+    "live": np.bool_,
+    "live_rank": np.float64,
+    "stated_position": np.float64,
+}
+LIST_TEXTS = ("sources", "messages", "contexts")
 
 
 def default_names(n_features: int) -> tuple[str, ...]:
@@ -34,9 +41,20 @@ class Pool:
     model_score: np.ndarray | None = None  # for each row: the decoder's total
     sources: TextColumn | None = None  # for each list
     statistics: np.ndarray | None = None  # for each row: `metric`'s additive statistics
-    metric: "Metric | None" = None
+    metric: Any = None  # a `skcfl.hookspecs.Metric`
     systems: TextColumn | None = None  # for each row: who wrote it, or "" if unknown
     allow_missing: bool = False  # whether a feature may be NaN, for an absent value
+    has_ids: bool = True  # False if nobody gave any, so that `ids` only counts the lists
+    live: np.ndarray | None = None  # for each row: whether it is the live system's pick
+    live_rank: np.ndarray | None = None  # for each row: its place in the live order, or NaN
+    candidate_ids: TextColumn | None = None  # for each row: its own id, such as a document's
+    finish_reasons: TextColumn | None = None  # for each row: why its text ends, such as "length"
+    contexts: TextColumn | None = None  # for each list: facts about the request as JSON, or ""
+    messages: TextColumn | None = None  # for each list: the source's chat messages as JSON, or ""
+    stated_position: np.ndarray | None = None  # for each row; kept only if they skip numbers
+    # Other sparse features may be named after what a person wrote or is.
+    from_decoder: bool = False
+    dense_names: tuple[str, ...] = ()  # the features that were dense before sparse ones joined them
     id_shift: int = 0  # the file numbers its lists as ids + id_shift, as Sockeye does
 
     def __len__(self) -> int:
@@ -56,22 +74,37 @@ class Pool:
 
     def take_rows(self, lists: np.ndarray, rows: np.ndarray, offsets: np.ndarray) -> "Pool":
         """Copy chosen rows of the given lists into a new pool with these ``offsets``."""
-        return replace(
-            self,
-            features=self.features[rows],
-            offsets=offsets,
-            ids=self.ids[lists],
-            texts=None if self.texts is None else self.texts.take(rows),
-            model_score=None if self.model_score is None else self.model_score[rows],
-            sources=None if self.sources is None else self.sources.take(lists),
-            statistics=None if self.statistics is None else self.statistics[rows],
-            systems=None if self.systems is None else self.systems.take(rows),
-        )
+        parts: dict[str, Any] = {}
+        for name in (*ROW_TEXTS, *LIST_TEXTS):
+            if (texts := getattr(self, name)) is not None:
+                parts[name] = texts.take(rows if name in ROW_TEXTS else lists)
+        for name in (*ROW_NUMBERS, "statistics"):
+            if (numbers := getattr(self, name)) is not None:
+                parts[name] = numbers[rows]
+        features, ids = self.features[rows], self.ids[lists]
+        return replace(self, features=features, offsets=offsets, ids=ids, **parts)
+
+    def live_ranks(self) -> list[float | None]:
+        """For writing, with None for a candidate that has none."""
+        assert self.live_rank is not None
+        return [rank if rank == rank else None for rank in self.live_rank.tolist()]
 
     def place(self, row: int) -> str:
         """Say where a row is, in the user's terms."""
         owner = int(np.searchsorted(self.offsets, row, side="right")) - 1
         return f"list {self.ids[owner]}, candidate {row - self.offsets[owner]}"
+
+    def check_live(self, place: str) -> None:
+        """Refuse marks other than one in each list."""
+        if self.live is None:
+            return
+        counts = np.add.reduceat(self.live.astype(np.int64), self.offsets[:-1])
+        if (wrong := np.flatnonzero(counts != 1)).size:
+            raise InputError(
+                f"{place}: live marks {counts[wrong[0]]} candidates of list {self.ids[wrong[0]]}. "
+                "It must mark the live system's one pick in each list. If the column means "
+                "something else, rename it."
+            )
 
     def check_finite(self) -> None:
         """Refuse infinity, and NaN unless it is allowed, naming the first list and feature."""

@@ -4,8 +4,9 @@ import numpy as np
 
 from skcfl.data.collect import collect
 from skcfl.data.kernels import linear_scores, offsets_of
-from skcfl.data.log import BanditLog, stated_range
+from skcfl.data.log import BanditLog, joined_marks, stated_range
 from skcfl.data.nbest import Lists, own_storage, spans, storage, view_of
+from skcfl.data.pages import joined_pages
 from skcfl.data.shards import LocalShards, Shards
 
 SAMPLE_ROWS = 500_000
@@ -48,8 +49,10 @@ def _joined(parts: list[BanditLog]) -> BanditLog:
         reward_range=stated_range(parts[0]),
         time=column("time"),
         user=column("user"),
+        best=column("best"),
     )
     logs.logger = column("logger")
+    vars(logs).update(joined_pages(parts) | joined_marks(parts))
     return logs
 
 
@@ -71,5 +74,5 @@ def content_order(logs: BanditLog) -> np.ndarray:
     ends = [
         linear_scores(features, at, at + 1, mix) for at in (starts, stops - 1, starts + logs.chosen)
     ]
-    columns = (getattr(logs, name, None) for name in ("weight", "time", "propensity"))
+    columns = (getattr(logs, name, None) for name in ("weight", "time", "propensity", "slot"))
     return np.lexsort([*(c for c in columns if c is not None), logs.reward, logs.chosen, *ends])

@@ -1,36 +1,27 @@
 """A log's times and users, and the groups of rows that a split must not separate."""
 
-import re
-from datetime import UTC, date, datetime
 from typing import Any
 
 import numpy as np
 
 from skcfl.data.intake import as_ids
+from skcfl.dates import as_seconds
 from skcfl.exceptions import InputError
 
 
-def seconds(moment: Any) -> Any:
-    """A date as seconds since 1970. Anything else comes back as it is."""
-    if isinstance(moment, np.datetime64):
-        return (moment - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    if not isinstance(moment, str | date):
-        return moment
-    text = str(moment).strip().removesuffix(" UTC").replace("/", "-")
-    if re.fullmatch(r"(?!(?:19|20)\d{6}$)-?\d+(?:\.\d*)?(?:[eE]\+?\d+)?", text):  # not 20250331
-        return float(text)
-    try:
-        parsed = datetime.fromisoformat(text)
-    except ValueError:
-        return moment
-    return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
-
-
 def as_times(values: Any) -> Any:
-    values = np.asarray(values, object if isinstance(values, list | tuple) else None)
+    """Numbers as they are, and dates as seconds since 1970."""
+    values = np.asarray(values)
+    if values.dtype.kind == "M":
+        return (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     if values.ndim != 1 or values.dtype.kind in "iuf":
         return values
-    return [seconds(value) for value in values]
+
+    def refuse(is_bad: np.ndarray, why: str) -> None:
+        if is_bad.any():
+            raise InputError(f"row {(row := is_bad.argmax())}: time is {values[row]}, {why}.")
+
+    return as_seconds(list(map(str, values)), refuse)
 
 
 def as_users(values: Any, n_rows: int) -> np.ndarray:

@@ -109,7 +109,10 @@ def _choose(
         best = np.zeros(len(offsets) - 1, int) if scores is None else list_argmax(scores, offsets)
         return best[shown], None
     if scores is None:
-        raise InputError("Sampling needs scores, and the lists have no totals: give weights.")
+        raise InputError(
+            "To sample with alpha, each candidate needs a score, but the lists have no totals. "
+            "Give the logging system's weights (--weights)."
+        )
     probability = list_softmax(alpha * scores.astype(np.float64), offsets)
     cumulative = np.concatenate([[0], np.cumsum(probability)])
     low, high = cumulative[offsets[shown]], cumulative[offsets[shown + 1]]
@@ -126,4 +129,4 @@ def _check_options(alpha: Any, n_ratings: Any, n_rows: Any, noise: Any) -> None:
     if n_rows is not None:
         check_count("n_rows", n_rows)
         if n_ratings != 1:
-            raise InputError("Give the number of ratings for each input or of rows, not both.")
+            raise InputError("Give n_ratings (--ratings) or n_rows (--rows), not both.")

@@ -12,7 +12,8 @@ from skcfl.data.text import TextColumn
 from skcfl.datasets import language
 from skcfl.datasets.system import FEATURE_NAMES, System
 from skcfl.linear.scores import flat_scores
-from skcfl.metrics import with_references
+from skcfl.metrics import BLEU
+from skcfl.metrics.references import with_statistics
 from skcfl.metrics.scoring import flat_gains
 from skcfl.parameters import as_random_state, check_count
 
@@ -123,7 +124,7 @@ def _decode(
         texts=TextColumn.from_strings(texts),
         sources=TextColumn.from_strings(language.spelled(language.SOURCE[meanings])),
     )
-    return with_references(view_of(pool), references), references
+    return with_statistics(view_of(pool), [[text] for text in references], BLEU()), references
 
 
 def _fit_logger(lists: NBest) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Keep a log in shards on a Dask cluster. Needs ``pip install skcfl[dask]``."""
+"""Keep a log in shards on a Dask cluster. Needs ``pip install "dask[distributed]"``."""
 
 from skcfl.distributed.dask_log import DaskLog
 

@@ -25,7 +25,7 @@ class DaskLog:
 
     Only sums and a bounded sample leave the workers. If a worker is lost, others load its shards
     again. The shards are loaded and checked at once: they must agree on their features, on
-    having propensities and on ``reward_range``, and no input may be in two. Needs ``skcfl[dask]``.
+    having propensities and on ``reward_range``, and no input may be in two. Needs Dask.
 
     Parameters
     ----------
@@ -140,11 +140,11 @@ def _current(client: "Client | None") -> "Client":
     try:
         from distributed import get_client
     except ImportError as error:
-        raise ImportError("DaskLog needs Dask: pip install 'skcfl[dask]'.") from error
+        raise ImportError('DaskLog needs Dask: pip install "dask[distributed]"') from error
     try:
         return client or get_client()
     except ValueError:
-        raise InputError("There is no Dask client. Start one, and pass it as client.") from None
+        raise InputError("There is no Dask client. Start one with distributed.Client().") from None
 
 
 def _shard(loader: Callable[[], BanditLog], number: int, local_ids: bool) -> BanditLog:

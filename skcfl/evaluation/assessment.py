@@ -1,30 +1,44 @@
 """`evaluate`: check the arguments, gather sums from the log's shards, and write the report."""
 
+import math
 from collections.abc import Sized
-from dataclasses import replace
+from itertools import compress
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from skcfl.data.checks import impossible_propensities
 from skcfl.data.intake import flat_numbers
-from skcfl.data.log import BanditLog
+from skcfl.data.log import BanditLog, is_randomized
 from skcfl.data.nbest import flat_offsets
+from skcfl.data.pages import count_impressions
 from skcfl.data.sampling import sample_log
-from skcfl.data.shards import as_shards
-from skcfl.evaluation.findings import BEYOND_CHANCE, Analysis, Findings, headline_name
+from skcfl.data.shards import Shards, as_shards
+from skcfl.data.splits import by_prompt
+from skcfl.evaluation.costs import as_price, without_price
+from skcfl.evaluation.findings import Analysis, Findings, headline_name
+from skcfl.evaluation.gain import unit_of
 from skcfl.evaluation.intervals import Resamples
-from skcfl.evaluation.loggers import logger_of, logger_sums, weigh_loggers
-from skcfl.evaluation.policies import Policy, check_policy, check_positive, checked_probabilities
-from skcfl.evaluation.report import Estimate, Report, label
-from skcfl.evaluation.rows import Given, Rows, examine
+from skcfl.evaluation.loggers import logger_sums, reweighted, weigh_loggers
+from skcfl.evaluation.policies import (
+    Policy,
+    check_match,
+    check_policy,
+    check_positive,
+    checked_probabilities,
+    is_blind,
+)
+from skcfl.evaluation.report import Report, label, of_pages
+from skcfl.evaluation.rows import Given, Rows, Side, examine
 from skcfl.evaluation.sampler import Sampler, as_generator
+from skcfl.evaluation.selection import require_favourite, shows_live, unexplored, unseen_rows
 from skcfl.evaluation.sums import Overview, add_up, overview_of, summarise, survey
+from skcfl.evaluation.systems import best_system, system_sums
 from skcfl.evaluation.unrated import Cell, Selection, count_cells, has_unrated, row_weights
-from skcfl.evaluation.verdict import Case
-from skcfl.exceptions import InputError, warn
-from skcfl.features.computed import with_default_features
+from skcfl.evaluation.verdict import Case, doubt_about
+from skcfl.exceptions import InputError
+from skcfl.features.choice import with_choice_features
+from skcfl.io.weights.record import is_stale
 
 
 def evaluate(
@@ -32,6 +46,8 @@ def evaluate(
     logs: Any,
     *,
     baseline: Any = None,
+    price: Any = None,
+    margin: float | None = None,
     mode: str = "greedy",
     alpha: float | None = None,
     estimator: str = "auto",
@@ -44,9 +60,10 @@ def evaluate(
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> Report:
-    """Tell from a log whether a policy would earn more than a baseline, or than the logger.
+    """Tell from a log whether a policy would earn more than what is live.
 
-    Use rows that the policy was not fitted or selected on: otherwise the report flatters it.
+    Rows that one of skcfl's learners was fitted on are left out, also if its weights were read from
+    a file that has its record beside it. For any other policy, that is up to you.
 
     Parameters
     ----------
@@ -57,8 +74,15 @@ def evaluate(
         value for each candidate. They and a sampler are evaluated as they are, whatever the
         ``mode``.
     logs : BanditLog or DaskLog
-    baseline : any policy, optional
-        What is live now, under the same ``mode``. By default, the logger as it ran.
+    baseline : any policy or "logger", optional
+        What is live now, under the same ``mode``. By default, the live picks that the log shows.
+        "logger" is the system as it ran, exploring included. That also stands in if the log does
+        not show the live picks, but then the report's ``passed`` is false.
+    price : str or {system: price}, optional
+        The feature that holds each candidate's price, or the price of each system. If the log has
+        only the cost of each call, pass "price": the other models' costs are predicted.
+    margin : float, optional
+        A cheaper policy is "good enough" if it is shown to lose less mean reward than this.
     mode : {"greedy", "softmax"}, default="greedy"
         Whether the policy shows its best candidate, or samples.
     alpha : float, optional
@@ -102,65 +126,79 @@ def evaluate(
     'better'
     """
     _check_options(mode, alpha, clip, shrinkage, confidence)
-    policy, baseline, reward_model = given = tuple(map(_plain, (policy, baseline, reward_model)))
-    generator = as_generator(random_state)
-    shards = as_shards(logs)
+    _check_margin(margin, price)
+    generator, is_given = as_generator(random_state), baseline is not None
+    baseline = None if isinstance(baseline, str) and baseline == "logger" else baseline
+    shards, left_out, (policy, baseline, reward_model) = _on_unseen_rows(
+        logs, list(map(_plain, (policy, baseline, reward_model)))
+    )
     overview = overview_of(shards.map(survey))
     name, centre = headline_name(estimator, overview.explored), overview.mean_reward
-    if not isinstance(logs, BanditLog) and any(map(_is_per_candidate, given)):
-        raise InputError(
-            "Given probabilities or predictions need a log in memory. For a log in shards, pass "
-            "an estimator or weights, and a reward model."
-        )
-    selection = None
+    unrated = None
     if correct_unrated is not None or any(shards.map(has_unrated)):
-        selection = Selection(shards.map(count_cells, centre))
-    corrections = selection.corrections(correct_unrated) if selection and correct_unrated else [{}]
-    selective = selection.dependence() if selection else None
+        unrated = Selection(shards.map(count_cells, centre))
+    corrections = unrated.corrections(correct_unrated) if unrated and correct_unrated else [{}]
 
-    sample, paired = sample_log(shards), baseline is not None
-    target = _as_policy(policy, sample, mode, alpha)
-    if target.kind == "given" and alpha is not None and not paired:
+    sample = sample_log(shards)
+    is_drawn = mode == "softmax" or isinstance(policy, Sampler) or isinstance(baseline, Sampler)
+    if sample.slot is not None and (is_drawn or price is not None):
+        raise InputError(
+            "A log with slots judges a policy's own order, by its clicks. Give no Sampler, alpha "
+            "or price."
+        )
+    price = as_price(price, sample)
+    target = _as_policy(policy, sample, mode, alpha, price)
+    if target.kind == "given" and alpha is not None and baseline is None:
         raise InputError("alpha does not apply to given probabilities or to a Sampler.")
-    rival = _as_policy(baseline, sample, mode, alpha) if paired else None
+    rival: Any = None
+    if baseline is not None:
+        source, rival = "given", _as_policy(baseline, sample, mode, alpha, price)
+    elif not is_given and is_randomized(sample):
+        source = "live"  # which is the logger as it ran
+    elif not is_given and all(shards.map(shows_live)):
+        # What a deterministic log showed is the logger itself.
+        source, rival = "live", "live" if overview.explored else None
+    else:
+        source = "logger"
+    paired = rival is not None
+    if isinstance(price, str):  # what something costs says nothing of how good it is
+        sample = without_price(sample, price)
     seed = int(random_state if isinstance(random_state, Integral) else generator.integers(2**31))
     judge = _as_judge(reward_model, sample, overview, seed % 2**32, n_jobs)  # scikit-learn's limit
-    rows = shards.derive(examine, target, rival, judge)
-    loggers = weigh_loggers(rows.map(_logger_sums, centre, corrections[0], paired), overview)
 
-    def measure(correction: dict[Cell, float]) -> Findings:
-        sums = add_up(rows.map(_sums, centre, correction, loggers.factors, clip, shrinkage))
+    examined = shards.derive(examine, target, rival, judge, price)
+    versions = [examined.derive(_corrected, centre, each) for each in corrections]
+    loggers = weigh_loggers(versions[0].map(logger_sums, paired), overview)
+    versions = [each.derive(reweighted, loggers.factors) for each in versions]
+
+    def measure(rows: Shards) -> Findings:
+        sums = add_up(rows.map(summarise, centre, clip, shrinkage))
         resamples = Resamples(sums, overview, confidence, sequential, generator)
         return Analysis(resamples, overview, name, paired).findings()
 
-    found, *others = map(measure, corrections)
+    found, *others = map(measure, versions)
     for other in others:
-        found = _spanning(found, other.value, other.baseline, other.difference)
-    fault = next(filter(None, shards.map(impossible_propensities, BEYOND_CHANCE)), None)
-    doubt = fault and f"The propensities cannot be true: {fault}."
-    on_unrated = selection.note(correct_unrated) if selection else None
-    if selection and not correct_unrated:
-        widest = _for_all_shown(found, overview, selection.share)
-        if selective:
-            warn(f"{selective} See correct_unrated (--correct-unrated).")
-            found, doubt = widest, doubt or selective
-        else:
-            ends = f"{widest.value.low:.3g} to {widest.value.high:.3g}"
-            on_unrated = f"{on_unrated} With no assumption, the policy earns {ends}."
+        found = found.spanning(other.value, other.baseline, other.difference)
+    selective = unrated.dependence() if unrated and not correct_unrated else None
+    on_unrated = unrated.note(correct_unrated) if unrated else None
+    if unrated and selective:
+        found = found.for_all_shown(unrated.share, overview.reward_range)
+    elif unrated and not correct_unrated:
+        widest = found.for_all_shown(unrated.share, overview.reward_range).value
+        on_unrated = (
+            f"{on_unrated} If they were all bad or all good, the policy's mean reward could be "
+            f"as low as {widest.low:.3g} or as high as {widest.high:.3g}."
+        )
 
-    case = Case(found, overview, loggers, paired, doubt, confidence)
+    totals, n_rows = found.sums.totals, float(found.sums.sides[0].rows)
+    prices = totals.policy_price / n_rows, totals.baseline_price / n_rows
+    is_cheaper = prices[0] < prices[1] and not math.isclose(*prices)
+    allowed, doubt = float(margin or 0) * is_cheaper, doubt_about(shards, selective)
+    case = Case(found, overview, loggers, paired, doubt, confidence, source == "given", allowed)
     verdict, reason = case.decide()
     needed, advice = case.what_would_tell()
-    if strays := _out_of_range(found, overview):
-        warn(strays)
-    notes = [
-        advice,
-        on_unrated,
-        *case.notes(target.kind),
-        f"{label(name)} is not defined without support." if found.estimator != name else None,
-        strays,
-    ]
-    return Report(
+    undefined = f"{label(name)} is not defined without support." * (found.estimator != name)
+    report = Report(
         verdict=verdict,
         reason=reason,
         identified=case.why_not_identified() is None,
@@ -176,12 +214,51 @@ def evaluate(
         reward_range=overview.reward_range,
         reward_range_source=overview.range_source,
         diagnostics=found.diagnostics,
-        notes=tuple(filter(None, notes)),
+        notes=tuple(filter(None, [advice, on_unrated, undefined, *case.notes()])),
         baseline=found.baseline if paired else None,
         sequential=bool(sequential),
         ratings_needed=needed,
-        rated=selection.shares() if selection else None,
+        rated=unrated.shares() if unrated else None,
+        passed=verdict in ("better", "good enough") and (is_given or source == "live"),
+        baseline_source=source,
+        price=None if price is None else prices[0],
+        baseline_price=None if price is None else prices[1],
+        margin=None if margin is None else float(margin),
+        best_system=best_system(
+            versions[0].map(system_sums, judge, price), n_rows, priced=price is not None
+        ),
+        left_out=left_out,
+        stale_record=any(is_stale(unexplored(each)) for each in (policy, baseline)),
+        advice=advice,
     )
+    if sample.slot is None:
+        return report
+    return of_pages(report, sum(shards.map(count_impressions)), unit_of(sample))
+
+
+def _on_unseen_rows(logs: Any, given: list[Any]) -> tuple[Shards, int, list[Any]]:
+    """The rows that may judge, how many may not, and these arguments for the former."""
+    shards = as_shards(logs)
+    if not isinstance(logs, BanditLog) and any(map(_is_per_candidate, given)):
+        raise InputError(
+            "Given probabilities or predictions need a log in memory. For a log in shards, pass "
+            "an estimator or weights, and a reward model."
+        )
+    shards, kept = unseen_rows(shards, given[:2])
+    if left_out := int(np.sum(~kept)):
+        given = [
+            list(compress(each, kept))
+            if _is_per_candidate(each) and len(each) == len(kept)
+            else each
+            for each in given
+        ]
+    return shards.derive(by_prompt), left_out, given
+
+
+def _check_margin(margin: Any, price: Any) -> None:
+    if margin is not None and price is None:
+        raise InputError("A margin is for a cheaper policy, so it needs price (--price-column).")
+    check_positive("margin", margin or None)
 
 
 def _check_options(mode: Any, alpha: Any, clip: Any, shrinkage: Any, confidence: Any) -> None:
@@ -213,11 +290,16 @@ def _is_per_candidate(values: Any) -> bool:
     return is_sequence and isinstance(values[0], Sized) and not isinstance(values[0], str)
 
 
-def _as_policy(policy: Any, logs: BanditLog, mode: str, alpha: float | None) -> Policy | Given:
+def _as_policy(policy: Any, logs: BanditLog, mode: str, alpha: float | None, price: Any) -> Side:
     if _is_per_candidate(policy):
         return Given(checked_probabilities(policy, logs), flat_offsets(logs))
     check_policy(policy)
-    return Policy(policy, "given") if isinstance(policy, Sampler) else Policy(policy, mode, alpha)
+    check_match(unexplored(policy), logs)
+    require_favourite(unexplored(policy), logs)
+    hidden = price if is_blind(unexplored(policy), price) else None
+    if isinstance(policy, Sampler):
+        return Policy(policy, "given", None, hidden)
+    return Policy(policy, mode, alpha, hidden)
 
 
 def _as_judge(
@@ -230,55 +312,9 @@ def _as_judge(
         return Given(flat, flat_offsets(logs))
     from skcfl.rewards.cross_fit import cross_fit
 
-    logs = with_default_features(logs, words=False)
+    logs = with_choice_features(logs, words=False)
     return cross_fit(logs, reward_model, random_state=seed, n_jobs=n_jobs)
 
 
-def _logger_sums(rows: Rows, centre: float, correction: dict[Cell, float], paired: bool) -> Any:
-    return logger_sums(rows, row_weights(rows.logs, centre, correction), paired)
-
-
-def _sums(
-    rows: Rows, centre: float, correction: dict[Cell, float], factors: dict[int, float], *caps: Any
-) -> Any:
-    numbers, which = np.unique(logger_of(rows.logs), return_inverse=True)
-    share = row_weights(rows.logs, centre, correction)
-    share *= np.array([factors[number] for number in numbers])[which]
-    return summarise(rows, share, centre, *caps)
-
-
-def _spanning(found: Findings, *others: Estimate) -> Findings:
-    """The value, the baseline and the difference, with intervals that hold these others too."""
-    value, baseline, difference = (
-        Estimate(own.value, min(own.low, other.low), max(own.high, other.high))
-        for own, other in zip((found.value, found.baseline, found.difference), others, strict=True)
-    )
-    logger = baseline if found.logger is found.baseline else found.logger
-    return replace(found, value=value, baseline=baseline, logger=logger, difference=difference)
-
-
-def _for_all_shown(found: Findings, overview: Overview, rated: float) -> Findings:
-    """Let the rows that were not rated earn any reward in the range."""
-    low, high = overview.reward_range
-    sides = []
-    for own, terms in zip((found.value, found.baseline), found.sums.sides, strict=True):
-        seen = min(rated * float(terms.weight / terms.rows), 1)
-        sides.append(Estimate(0, low + seen * (own.low - low), high + seen * (own.high - high)))
-    value, baseline = sides
-    gap = Estimate(0, value.low - baseline.high, value.high - baseline.low)
-    return _spanning(found, value, baseline, gap)
-
-
-def _out_of_range(found: Findings, overview: Overview) -> str | None:
-    low, high = overview.reward_range
-    rounding = 1e-3 * (high - low)
-    strays = [
-        f"{label(name)} ({estimate.value:.4g})"
-        for name, estimate in found.estimates.items()
-        # These two count a missing row as a reward of 0, so they stray as a matter of course.
-        if (name not in ("ips", "dpm") or name == found.estimator)
-        and not low - rounding <= estimate.value <= high + rounding
-    ]
-    if not strays:
-        return None
-    return f"Out of range, as rewards run from {low:g} to {high:g}: {', '.join(strays)}."
+def _corrected(rows: Rows, centre: float, correction: dict[Cell, float]) -> Rows:
+    return rows._replace(share=row_weights(rows.logs, centre, correction))

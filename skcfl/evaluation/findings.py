@@ -1,10 +1,11 @@
 """From sums to numbers: the estimates, their intervals, and what the log leaves unknown."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
+from skcfl.evaluation.gain import BEYOND_CHANCE, error_floor, untried_share
 from skcfl.evaluation.intervals import Resamples, effective_inputs
 from skcfl.evaluation.report import Diagnostics, Estimate
 from skcfl.evaluation.sums import LEAD, ROWS, UNSEEN, WEIGHT, Overview, Sums, Terms
@@ -20,8 +21,6 @@ TWINS = {
     "dr": "dc",
     "cdr": "cdc",
 }
-# Standard errors by which a mean weight must miss its due before chance is ruled out.
-BEYOND_CHANCE = 4
 LOGGER, POLICY, DIFFERENCE = [(0, ROWS)], [(0, WEIGHT)], [(0, LEAD), (1, LEAD)]
 
 
@@ -41,6 +40,25 @@ class Findings:
     missing: float  # the share of outputs, where the two differ, that the log evidently lacks
     excess: float  # by how much a mean weight evidently exceeds 1
     trimmed: float  # the share of the weight that clipping or shrinkage took off
+
+    def spanning(self, *others: Estimate) -> Self:
+        """With a value, a baseline and a difference whose intervals hold these three too."""
+        value, baseline, difference = (
+            Estimate(own.value, min(own.low, other.low), max(own.high, other.high))
+            for own, other in zip((self.value, self.baseline, self.difference), others, strict=True)
+        )
+        logger = baseline if self.logger is self.baseline else self.logger
+        return replace(self, value=value, baseline=baseline, logger=logger, difference=difference)
+
+    def for_all_shown(self, rated: float, limits: tuple[float, float]) -> Self:
+        """If only this share was rated, and the other rows may earn any reward in the range."""
+        (low, high), sides = limits, []
+        for own, terms in zip((self.value, self.baseline), self.sums.sides, strict=True):
+            seen = min(rated * float(terms.weight / terms.rows), 1)
+            sides.append(Estimate(0, low + seen * (own.low - low), high + seen * (own.high - high)))
+        value, baseline = sides
+        gap = Estimate(0, value.low - baseline.high, value.high - baseline.low)
+        return self.spanning(value, baseline, gap)
 
 
 def headline_name(estimator: Any, explored: bool) -> str:
@@ -77,11 +95,14 @@ class Analysis:
         if not all(name in self._values(side) for side in self._sides):
             name = "plain-dr" if self._explored else "plain-dc"
         self._name, rows = name, self._sides[0].rows
-        means, noise = np.array(self._sides) / rows, BEYOND_CHANCE * resamples.noise()
-        self._excess = float(max((means[:, WEIGHT] - 1 - noise[:, WEIGHT]).max(), 0))
+        means, noise = np.array(self._sides) / rows, resamples.noise()
+        self._excess = float(max(*(means[:, WEIGHT] - 1 - BEYOND_CHANCE * noise[:, WEIGHT]), 0))
         # By side: the share of all its outputs that the log lacks, and of those where they differ.
-        shortfall = np.c_[1 - means[:, WEIGHT], means[:, UNSEEN]] - noise[:, [WEIGHT, UNSEEN]]
-        self._missing = np.maximum(shortfall, np.maximum(self._sums.unreachable / rows, 0))
+        self._missing = untried_share(
+            np.c_[1 - means[:, WEIGHT], means[:, UNSEEN]],
+            noise[:, [WEIGHT, UNSEEN]],
+            self._sums.unreachable / rows,
+        )
         # By side: the share of the weight that clipping or shrinkage took off, which is as unknown.
         self._trimmed = np.array([1 - s.capped / s.weight if s.weight else 0 for s in self._sides])
         self._trimmed[1] *= paired
@@ -134,7 +155,12 @@ class Analysis:
         if self._bounds(0) is None and self._bounds(1) is None:
             other = self._values(theirs)[self._name] if self._paired else self._logged(theirs)
             spread = self._values(ours)[self._name] - other
-            found = _estimate(gap, self._resamples.interval(spread, DIFFERENCE, (-span, span)))
+            totals, rows = self._sums.totals, self._sides[0].rows
+            # The made-up inputs among the resamples stand in for heavy rows that are missing.
+            noise = totals.squared_input_residual / totals.squared_input_size
+            least = error_floor(noise, totals.squared_lead / rows**2, 0)
+            gain = self._resamples.gain(gap, spread, least, DIFFERENCE)
+            found = _estimate(gap, _within((gain.low, gain.high), (-span, span)))
             unknown = self._missing[:, 1].sum() + self._trimmed.sum()
             return _widened(found, unknown * span, (-span, span))
         seen = ours.weighted_reward - theirs.weighted_reward

@@ -13,11 +13,10 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
+from skcfl.evaluation.gain import Gain, boundary, with_interval
 from skcfl.evaluation.sums import BUCKET_BITS, Overview, Sums, Terms
 
 N_RESAMPLES = 2000
-# A sequence of intervals is narrowest, for its size, near eight times this many effective inputs.
-SEQUENCE_SCALE = 40
 # What a made-up input is typical of: a side, and its rows, its weight or its lead.
 Kind = tuple[int, int]
 
@@ -89,13 +88,15 @@ class Resamples:
         lowest, highest = min(limits[0], resampled.min()), max(limits[1], resampled.max())
         return float(max(low, lowest)), float(min(high, highest))
 
-    def boundary(self, n_inputs: float) -> float:
-        """The standard errors that an interval spans to each side.
+    def gain(
+        self, value: float, resampled: np.ndarray, least_error: float, kinds: Sequence[Kind]
+    ) -> Gain:
+        """The test of a gain, with the resamples' spread as its standard error."""
+        error, n_inputs = (
+            max(float(resampled.std()), least_error),
+            effective_inputs(self.sums, kinds),
+        )
+        return with_interval(value, error, n_inputs, self._confidence, self._sequential)
 
-        In sequence it is Robbins' normal mixture, which a random walk crosses at any time at all
-        with a chance of 1 - confidence.
-        """
-        if not self._sequential:
-            return float(-special.ndtri((1 - self._confidence) / 2))
-        time = max(n_inputs, 1) / SEQUENCE_SCALE
-        return float(np.sqrt((1 + 1 / time) * np.log((1 + time) / (1 - self._confidence) ** 2)))
+    def boundary(self, n_inputs: float) -> float:
+        return boundary(n_inputs, self._confidence, self._sequential)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skcfl.data.log import Shown
-from skcfl.evaluation.findings import BEYOND_CHANCE
+from skcfl.evaluation.gain import untried_share
 from skcfl.evaluation.rows import Rows
 from skcfl.evaluation.sums import Overview
 
@@ -27,8 +27,13 @@ def logger_of(shown: Shown) -> np.ndarray:
     return np.zeros(len(shown), np.int64) if shown.logger is None else shown.logger
 
 
-def logger_sums(rows: Rows, share: np.ndarray, paired: bool) -> dict[int, np.ndarray]:
-    logs, gap = rows.logs, rows.weight[0] - rows.weight[1]
+def reweighted(rows: Rows, factors: dict[int, float]) -> Rows:
+    numbers, which = np.unique(logger_of(rows.logs), return_inverse=True)
+    return rows._replace(share=rows.share * np.array([factors[n] for n in numbers])[which])
+
+
+def logger_sums(rows: Rows, paired: bool) -> dict[int, np.ndarray]:
+    logs, share, gap = rows.logs, rows.share, rows.weight[0] - rows.weight[1]
     unseen = share * (2 * rows.apart - abs(gap))
     terms = [
         share,
@@ -52,8 +57,8 @@ def weigh_loggers(parts: Sequence[dict[int, np.ndarray]], overview: Overview) ->
     if len(numbers) > 1 and overview.explored and squares.any():
         # One average row keeps a short log from looking exact, and what is unseen counts as a row.
         variance = (squares + squares.sum() / rows.sum() + unseen**2) / rows**2
-        chance = BEYOND_CHANCE * np.sqrt(np.maximum(unseen_squares - unseen**2 / rows, 0))
-        missing = np.maximum(np.maximum(unseen - chance, unreachable), 0) / rows
+        spread = np.sqrt(np.maximum(unseen_squares - unseen**2 / rows, 0))
+        missing = untried_share(unseen, spread, unreachable) / rows
         # The best shares have this form for some level, so a line of levels is enough to search.
         levels = missing.min() + np.geomspace(1e-9, 1e3, 200)[:, np.newaxis]
         tried = np.maximum(levels - missing, 0) / variance

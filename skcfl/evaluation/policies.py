@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from skcfl.data.intake import flat_numbers
-from skcfl.data.kernels import list_argmax, list_softmax, list_sum
+from skcfl.data.kernels import list_softmax, list_sum, one_hot
+from skcfl.data.log import BanditLog, Shown
 from skcfl.data.nbest import NBest, checked_positions, flat_offsets
+from skcfl.data.pages import joined_pages, picks_by, slots_of
+from skcfl.evaluation.costs import without_price
 from skcfl.evaluation.row_models import is_row_model, row_scores
 from skcfl.exceptions import InputError
-from skcfl.linear.names import weighted
-from skcfl.linear.scores import flat_scores
+from skcfl.linear.names import require_matching_weights
+from skcfl.linear.prepared import PreparedWeights
 
 
 def is_model(policy: Any) -> bool:
@@ -34,9 +37,30 @@ def check_policy(policy: Any) -> None:
         )
 
 
+def check_match(policy: Any, lists: NBest) -> None:
+    """Refuse weights that match nothing. Fitted models check their lists themselves."""
+    if not (is_model(policy) or callable(policy)):
+        require_matching_weights(policy, lists)
+
+
+def is_blind(policy: Any, price: Any) -> bool:
+    """Whether the price is a column that the policy does not know, and so must not be given."""
+    known = policy.keys() if hasattr(policy, "keys") else getattr(policy, "feature_names_in_", None)
+    return isinstance(price, str) and known is not None and price not in known
+
+
+def as_served(logs: BanditLog) -> Shown:
+    """What a policy may see of a log: all that shows the live system, and no reward."""
+    shown = Shown(logs.lists, logs.chosen, logs.propensity, best=logs.best)
+    vars(shown).update(joined_pages([logs]))
+    return shown
+
+
 def scores_of(policy: Any, lists: NBest) -> np.ndarray:
-    """The score of every candidate, flat."""
-    if is_model(policy) and is_row_model(policy, lists):
+    """The score of every candidate, flat. The lists may be a part of those for `check_match`."""
+    if isinstance(policy, PreparedWeights):
+        return policy.scores(lists)
+    if is_model(policy) and is_row_model(policy):
         nested = np.split(row_scores(policy, lists), flat_offsets(lists)[1:-1])
     elif hasattr(policy, "decision_function"):
         nested = policy.decision_function(lists)
@@ -45,15 +69,15 @@ def scores_of(policy: Any, lists: NBest) -> np.ndarray:
     elif callable(policy):
         nested = [policy(features) for features in lists]
     else:
-        return flat_scores(*weighted(policy, lists))
+        return PreparedWeights(policy).scores(lists)
     return flat_numbers(nested, lists.sizes, lists.ids, "the policy's scores")
 
 
 def picks_of(policy: Any, lists: NBest) -> np.ndarray:
-    """The position that the policy likes best in each list."""
-    if hasattr(policy, "predict") and not is_row_model(policy, lists):
+    """The position that the policy likes best in each list, or that is due a row's slot."""
+    if hasattr(policy, "predict") and not is_row_model(policy) and slots_of(lists) is None:
         return checked_positions(lists, policy.predict(lists), "the predicted position")
-    return list_argmax(scores_of(policy, lists), flat_offsets(lists))
+    return picks_by(scores_of(policy, lists), flat_offsets(lists), slots_of(lists))
 
 
 @dataclass(frozen=True)
@@ -63,23 +87,19 @@ class Policy:
     source: Any
     kind: str  # "greedy", "softmax" or "given"
     alpha: float | None = None
+    hidden: str | None = None  # the column of prices, if the policy is blind to it
 
     def probabilities(self, lists: NBest) -> np.ndarray:
         """The chance that each candidate is shown, flat."""
         offsets = flat_offsets(lists)
+        lists = lists if self.hidden is None else without_price(lists, self.hidden)
         if self.kind == "greedy":
             return one_hot(picks_of(self.source, lists), offsets)
         if self.alpha is not None:
             return list_softmax(scores_of(self.source, lists), offsets, self.alpha)
-        if not hasattr(self.source, "predict_proba") or is_row_model(self.source, lists):
+        if not hasattr(self.source, "predict_proba") or is_row_model(self.source):
             raise InputError("The softmax of this policy needs alpha, which multiplies the scores.")
         return checked_probabilities(self.source.predict_proba(lists), lists)
-
-
-def one_hot(positions: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    flat = np.zeros(offsets[-1])
-    flat[offsets[:-1] + positions] = 1
-    return flat
 
 
 def checked_probabilities(values: Any, lists: NBest) -> np.ndarray:

@@ -1,19 +1,20 @@
 """Trade reward against price: rank by ``score - price_weight * price``, for many weights."""
 
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from skcfl.data.kernels import is_sparse, list_argmax, list_centred, nested
+from skcfl.data.kernels import list_argmax, list_centred, nested, one_hot
 from skcfl.data.log import BanditLog, as_log
-from skcfl.data.nbest import Lists, NBest, flat_offsets, own_storage, with_pool
+from skcfl.data.nbest import flat_offsets
+from skcfl.data.shards import as_shards
 from skcfl.evaluation.assessment import evaluate
-from skcfl.evaluation.policies import one_hot, scores_of
+from skcfl.evaluation.costs import as_price, prices_of, without_price
+from skcfl.evaluation.policies import as_served, check_match, is_blind, scores_of
 from skcfl.evaluation.report import Estimate
-from skcfl.exceptions import InputError, SkcflWarning, some_of
-from skcfl.linear.scores import flat_scores
+from skcfl.evaluation.selection import unseen_rows
+from skcfl.exceptions import InputError
 from skcfl.rewards import predict_rewards
 
 
@@ -31,14 +32,15 @@ def price_curve(
 ) -> list[PricePoint]:
     """What a policy would earn and cost if it picked by ``score - price_weight * price``.
 
-    Use rows that the policy was not fitted on.
+    Rows that the policy is known to have been fitted on are left out.
 
     Parameters
     ----------
     policy : fitted estimator or pipeline, or weights
     logs : BanditLog
     price : str or {system: price}, default="price"
-        The feature that holds each candidate's price, or the price of each system.
+        The feature that holds each candidate's price, or the price of each system. If the log has
+        only the cost of each call, the other models' costs are predicted.
     price_weights : sequence of float, optional
         By default round numbers, from 0 to where the cheapest candidate nearly always wins.
 
@@ -48,26 +50,27 @@ def price_curve(
         Each has ``price_weight``, the mean ``price`` and ``reward``, an `Estimate`.
     """
     logs = as_log(logs)
-    return curve_of_scores(scores_of(policy, logs), prices_of(logs, price), logs, price_weights)
-
-
-def curve_of_scores(
-    scores: np.ndarray, prices: np.ndarray, logs: BanditLog, price_weights: Any, **options: Any
-) -> list[PricePoint]:
-    offsets, predicted = flat_offsets(logs), predict_rewards(logs)
+    logs = logs[unseen_rows(as_shards(logs), [policy])[1]]
+    check_match(policy, logs)
+    price = as_price(price, logs)
+    scores = scores_of(
+        policy, as_served(without_price(logs, price) if is_blind(policy, price) else logs)
+    )
+    prices, offsets = prices_of(logs, price), flat_offsets(logs)
+    predicted = predict_rewards(without_price(logs, price) if isinstance(price, str) else logs)
     if price_weights is None:
         price_weights = round_weights(scores, prices, offsets)
     points: list[PricePoint] = []
     for weight in map(float, price_weights):
-        picked = one_hot(list_argmax(scores - weight * prices, offsets), offsets)
-        with warnings.catch_warnings():
-            if points:  # what is wrong with the log is said once
-                warnings.simplefilter("ignore", SkcflWarning)
-            reward = evaluate(
-                nested(picked, offsets), logs, reward_model=predicted, **options
-            ).value
-        points.append(PricePoint(weight, float(prices @ picked / len(logs)), reward))
+        picks = list_argmax(scores - weight * prices, offsets)
+        reward = reward_of_picks(picks, logs, reward_model=predicted)
+        points.append(PricePoint(weight, float(prices[offsets[:-1] + picks].mean()), reward))
     return points
+
+
+def reward_of_picks(picks: np.ndarray, logs: BanditLog, **options: Any) -> Estimate:
+    offsets = flat_offsets(logs)
+    return evaluate(nested(one_hot(picks, offsets), offsets), logs, **options).value
 
 
 def round_weights(scores: np.ndarray, prices: np.ndarray, offsets: np.ndarray) -> list[float]:
@@ -79,33 +82,3 @@ def round_weights(scores: np.ndarray, prices: np.ndarray, offsets: np.ndarray) -
     power = round(np.log10(middle))
     weights = [float(f"{digit}e{power + step}") for step in range(-2, 3) for digit in (1, 2, 5)]
     return [0.0, *(weight for weight in weights if middle / 15 < weight < middle * 30)]
-
-
-def prices_of(lists: NBest, price: Any) -> np.ndarray:
-    """Each candidate's price, list after list."""
-    if isinstance(price, str):
-        column = _only(lists, _is_price(lists, price))
-        return flat_scores(column, np.ones(1))
-    systems = [system for each in lists.systems or [[""]] for system in each]
-    if unpriced := sorted(set(systems) - set(price.keys())):
-        raise InputError(f"These systems have no price: {some_of(map(repr, unpriced))}.")
-    return np.array([price[system] for system in systems], np.float64)
-
-
-def without_price(lists: Lists, price: str) -> Lists:
-    """A model that learned quality from the price would go wrong when prices change."""
-    return _only(lists, ~_is_price(lists, price))
-
-
-def _only(lists: Lists, columns: np.ndarray) -> Lists:
-    kept, (pool, index) = np.flatnonzero(columns), own_storage(lists)
-    names, features = tuple(pool.feature_names[at] for at in kept), pool.features[:, kept]
-    features = features if is_sparse(features) else np.ascontiguousarray(features)
-    return with_pool(lists, replace(pool, features=features, feature_names=names), index)
-
-
-def _is_price(lists: NBest, price: str) -> np.ndarray:
-    if price not in lists.feature_names:
-        known = some_of(lists.feature_names) or "none"
-        raise InputError(f"The lists have no column of numbers called {price}. They have: {known}.")
-    return np.array(lists.feature_names, object) == price

@@ -3,13 +3,17 @@
 import json
 import math
 import textwrap
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
+from tabulate import tabulate
+
+from skcfl.evaluation.gain import Verdict
 from skcfl.exceptions import printable
 
-Verdict = Literal["better", "worse", "cannot tell"]
-WIDTH = 88
+WIDTH = 100
+BASELINES = {"given": "the baseline", "live": "what is live", "logger": "the logger as it ran"}
+HOW_TO_EXPLORE = "To find out, serve with a Sampler, which explores and logs its propensities."
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """How much the log has to say about the policy. Weights are taken before any clipping.
+    """How much the log has to say about the policy. Importance weights are taken unclipped.
 
     Attributes
     ----------
@@ -62,12 +66,22 @@ class Diagnostics:
 
 
 @dataclass(frozen=True)
+class SingleSystem:
+    """The ``name`` of a system, and the estimated mean reward and ``price`` of always using it."""
+
+    name: str
+    value: float
+    price: float | None
+
+
+@dataclass(frozen=True)
 class Report:
-    """Whether a policy earns more than its baseline. Print it.
+    """Whether a policy earns more than its baseline. Print it, or its `details`.
 
     Attributes
     ----------
-    verdict : {"better", "worse", "cannot tell"}
+    verdict : {"better", "good enough", "worse", "cannot tell"}
+        "good enough" is cheaper, and shown to be less than ``margin`` worse.
     reason : str
         The verdict's ground, in plain words.
     identified : bool
@@ -97,7 +111,7 @@ class Report:
     diagnostics : Diagnostics
     notes : tuple of str
     baseline : Estimate or None
-        The baseline's mean reward, if one was given.
+        The baseline's mean reward, unless it is the logger.
     sequential : bool
         Whether the intervals allow for looking again and again.
     ratings_needed : int or None
@@ -105,6 +119,24 @@ class Report:
         the difference as estimated. None if more of the same would not help.
     rated : dict or None
         If the log has unrated rows, the rated share: ``{"system": {name: share}, ...}``.
+    passed : bool
+        Whether to ship: the policy is better or good enough, against a baseline that was given or
+        that the log shows to be live.
+    baseline_source : {"given", "live", "logger"}
+    price, baseline_price, margin : float or None
+        The mean price of each side's picks, and the loss that a cheaper policy is allowed.
+    best_system : SingleSystem or None
+        It has ``name``, ``value`` and ``price``. It is chosen on these rows, which flatters it.
+    left_out : int
+        The rows that the policy or the baseline was learned from, and that were not used.
+    stale_record : bool
+        Whether a record beside a file of weights was ignored, since it is for other weights.
+    advice : str or None
+        If it cannot tell: what would.
+    unit : str
+        What the estimates are in: "mean reward", or for a log with slots "clicks per impression".
+    n_impressions : int or None
+        Of a log with slots. Its diagnostics and ``reward_range`` are those of single rows.
     """
 
     verdict: Verdict
@@ -127,6 +159,17 @@ class Report:
     sequential: bool = False
     ratings_needed: int | None = None
     rated: dict[str, dict[str, float]] | None = None
+    passed: bool = False
+    baseline_source: str = "logger"
+    price: float | None = None
+    baseline_price: float | None = None
+    margin: float | None = None
+    best_system: SingleSystem | None = None
+    left_out: int = 0
+    stale_record: bool = False
+    advice: str | None = None
+    unit: str = "mean reward"
+    n_impressions: int | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """All fields as plain Python values."""
@@ -136,11 +179,139 @@ class Report:
         """All fields as strict JSON, as ``skcfl evaluate --json`` prints them."""
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
 
+    def summary(self, policy_name: str = "the policy", baseline_name: str | None = None) -> str:
+        """What printing gives, with names of your choice."""
+        new, old = policy_name, baseline_name or BASELINES[self.baseline_source]
+        keep = BASELINES["live"] if self.baseline_source == "logger" else old
+        before = [
+            decision_line(self.verdict, new, old, self.margin),
+            gain_line(self.difference, self.identified, self.unit, _level(self)),
+            _cost_line(self),
+        ]
+        after = [_basis(self), next_line(self.verdict, self.passed, keep, _advice(self))]
+        return "\n".join([paragraphs(before), _sides(self, new, old), paragraphs(after)])
+
+    def details(self) -> str:
+        """Every estimate, the diagnostics and the notes, which ``--verbose`` adds."""
+        notes = paragraphs([f"- {note}" for note in self.notes])
+        return "\n\n".join(filter(None, [*_estimates(self), _diagnostics(self), notes]))
+
     def __repr__(self) -> str:
-        verdict = textwrap.fill(f"Verdict: {self.verdict}. {printable(self.reason)}", WIDTH)
-        notes = (textwrap.fill(f"- {note}", WIDTH, subsequent_indent="  ") for note in self.notes)
-        sections = [verdict, *_estimates(self), _diagnostics(self), "\n".join(notes)]
-        return "\n\n".join(filter(None, sections))
+        return self.summary()
+
+
+def of_pages(report: Report, n_impressions: float, unit: str) -> Report:
+    """From means over the rows of a log with slots to sums over its pages."""
+    factor = report.diagnostics.n_rows / n_impressions
+
+    def summed(estimate: Estimate) -> Estimate:
+        return Estimate(*(factor * each for each in vars(estimate).values()))
+
+    return replace(
+        report,
+        difference=summed(report.difference),
+        value=summed(report.value),
+        logger=summed(report.logger),
+        baseline=report.baseline and summed(report.baseline),
+        bounds=report.bounds and (factor * report.bounds[0], factor * report.bounds[1]),
+        estimates={name: summed(each) for name, each in report.estimates.items()},
+        best_system=None,
+        unit=unit,
+        n_impressions=round(n_impressions),
+    )
+
+
+def paragraphs(texts: list[str]) -> str:
+    wrapper = textwrap.TextWrapper(
+        WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+    )
+    return "\n".join(wrapper.fill(printable(text)) for text in texts if text)
+
+
+def decision_line(verdict: Verdict, new: str, old: str, margin: float | None = None) -> str:
+    claims = {
+        "better": f"The log shows that {new} earns more than {old}.",
+        "good enough": f"At a lower price, {new} earns at most {margin or 0:g} less than {old}.",
+        "worse": f"The log shows that {new} earns less than {old}.",
+        "cannot tell": f"The log does not show whether {new} is better than {old}.",
+    }
+    return f"Verdict: {verdict}. {claims[verdict]}"
+
+
+def gain_line(gap: Estimate, identified: bool, unit: str, level: str = "95% interval") -> str:
+    value, low, high = (f"{each:+z.{decimals(gap.high - gap.low)}f}" for each in vars(gap).values())
+    guess = "" if identified else ", extrapolated"
+    return f"Gain{guess}: {value} in {unit} ({level}: {low} to {high})."
+
+
+def next_line(verdict: Verdict, passed: bool, keep: str, advice: str) -> str:
+    if passed:
+        return "Next: ship it."
+    if verdict == "worse":
+        return f"Next: keep {keep}."
+    if verdict == "cannot tell":
+        return f"Next: keep {keep} for now. {advice}"
+    return (
+        "Next: compare it with what is live before you ship (skcfl evaluate --baseline). The log "
+        "does not show what is live, and exploring lowers the log's mean."
+    )
+
+
+def _cost_line(report: Report) -> str:
+    if report.price is None or not report.baseline_price or report.baseline_price < 0:
+        return ""
+    change = 100 * (report.price / report.baseline_price - 1)
+    if abs(change) < 1e-6:
+        return "Cost: the same."
+    return f"Cost: {abs(change):,.{decimals(abs(change))}f}% {'lower' if change < 0 else 'higher'}."
+
+
+def _level(report: Report) -> str:
+    return f"{100 * report.confidence:g}% {'sequential ' * report.sequential}interval"
+
+
+def _sides(report: Report, new: str, old: str) -> str:
+    sides = [
+        (new, report.value.value, report.price),
+        (old, (report.baseline or report.logger).value, report.baseline_price),
+    ]
+    if best := report.best_system:
+        sides.append((f"best single system: {' '.join(best.name.split())}", best.value, best.price))
+    digits = decimals(report.difference.high - report.difference.low)
+    header = ["", report.unit.capitalize()] + ["Mean price"] * (report.price is not None)
+    rows = [
+        [printable(name), f"{value:.{digits}f}", f"{price or 0:.4g}"][: len(header)]
+        for name, value, price in sides
+    ]
+    aligned = ["left", "right", "right"][: len(header)]
+    table = tabulate(rows, header, "plain", disable_numparse=True, colalign=aligned)
+    return textwrap.indent(table, "  ")
+
+
+def _basis(report: Report) -> str:
+    facts = report.diagnostics
+    pages = report.n_impressions
+    count = f"{pages:,} impressions" if pages else f"{facts.n_rows:,} ratings"
+    parts = [f"Based on {count} of {facts.n_inputs:,} inputs."]
+    if report.left_out:
+        more = "rows" if pages else "more"
+        parts.append(f"Left out {report.left_out:,} {more} that were used for learning.")
+    if report.stale_record:
+        parts.append("Ignored a record of other weights, so rows used for learning may be in.")
+    if report.rated:
+        parts.append(f"{report.rated['all']['all']:.0%} of what was shown was rated.")
+    if report.verdict == "cannot tell" or not report.identified:
+        parts.append(report.reason)
+    return " ".join(parts)
+
+
+def _advice(report: Report) -> str:
+    if report.deterministic and not report.identified:
+        return HOW_TO_EXPLORE
+    is_cheaper = (report.price or 0) < (report.baseline_price or 0)
+    if is_cheaper and report.identified and report.margin is None:
+        return "It is cheaper: if a small loss is worth that, say how much with --margin."
+    return report.advice or ""
 
 
 def label(estimator: str) -> str:
@@ -175,9 +346,9 @@ def _estimates(report: Report) -> list[str]:
     others = [
         line(label(n) + used.get(n, ""), each)[:width] for n, each in report.estimates.items()
     ]
-    level = f"{100 * report.confidence:g}% {'sequential ' * report.sequential}interval"
+    level = _level(report)
     return [
-        _table(["Mean reward", "value", level], summary),
+        _table([report.unit.capitalize(), "value", level], summary),
         _table([f"The policy by each estimator{guess}", "value", level][:width], others),
     ]
 
@@ -188,8 +359,8 @@ def _diagnostics(report: Report) -> str:
         "rows": f"{facts.n_rows:,}",
         "inputs": f"{facts.n_inputs:,}",
         "effective sample size": f"{facts.effective_sample_size:,.1f}",
-        "mean weight": f"{facts.mean_weight:,.3f}",
-        "largest weight": f"{facts.max_weight:,.3f}",
+        "mean importance weight": f"{facts.mean_weight:,.3f}",
+        "largest importance weight": f"{facts.max_weight:,.3f}",
         "support": f"{facts.support:.1%}",
         "outputs that change": f"{facts.changed:.1%}",
     }
@@ -204,7 +375,5 @@ def _diagnostics(report: Report) -> str:
 
 
 def _table(header: list[str], rows: list[Any]) -> str:
-    from tabulate import tabulate
-
     sides = ["left", "right", "left"][: len(header)]
     return tabulate(rows, header, disable_numparse=True, colalign=sides)

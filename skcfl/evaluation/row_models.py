@@ -3,28 +3,26 @@
 from typing import Any
 
 import numpy as np
+import scipy
 
 from skcfl.data.kernels import is_sparse
 from skcfl.data.nbest import NBest, bare_pool
 from skcfl.data.pool import default_names
 from skcfl.exceptions import InputError, some_of
 from skcfl.features.computed import with_named_features
+from skcfl.io.trees import refuse_pandas_categories, rows_by_number
 from skcfl.linear.export import model_steps
 
 
-def is_row_model(model: Any, lists: NBest) -> bool:
-    """Whether it takes a matrix of candidates, where skcfl's own models take lists."""
+def is_row_model(model: Any) -> bool:
+    """Whether it is scikit-learn's kind or LightGBM's, which take a matrix of candidates.
+
+    An estimator of lists says so by its tags, as skcfl's own do.
+    """
     last = [model, *model_steps(model)][-1]
-    homes = [kind.__module__.partition(".")[0] for kind in type(last).__mro__]
-    if "skcfl" in homes or homes[0] in ("sklearn", "lightgbm"):
-        return "skcfl" not in homes
-    # Nothing declares what another class takes, so it is tried on one list.
-    try:
-        if hasattr(model, "predict"):
-            return np.shape(model.predict(lists[:1])) != (1,)
-        return np.shape(model.decision_function(lists[0])) == (lists[0].shape[0],)
-    except Exception:  # what it raises on the right kind of input is met again there
-        return hasattr(model, "predict")
+    if hasattr(last, "__sklearn_tags__"):
+        return bool(last.__sklearn_tags__().input_tags.two_d_array)
+    return _is_booster(last)
 
 
 def row_scores(model: Any, lists: NBest) -> np.ndarray:
@@ -55,7 +53,9 @@ def _rows_for(model: Any, lists: NBest) -> Any:
     fitted = model.feature_name() if _is_booster(model) else getattr(model, "feature_names_in_", ())
     names = [] if list(fitted) == [f"Column_{i}" for i in range(len(fitted))] else list(fitted)
     lists = with_named_features(lists, names)
-    rows, given = bare_pool(lists).features, lists.feature_names
+    pool = bare_pool(lists)
+    rows, given = pool.features, pool.feature_names
+    refuse_pandas_categories(getattr(getattr(model, "booster_", model), "pandas_categorical", None))
     width = len(fitted) or getattr(model, "n_features_in_", len(given))
     if names and (given != default_names(len(given)) or set(names) <= set(given)):
         # LightGBM writes a space in a name as an underscore.
@@ -67,13 +67,15 @@ def _rows_for(model: Any, lists: NBest) -> Any:
                 f"{some_of(missing)}."
             )
         rows = rows[:, [column_of[name] for name in names]]
+    elif (numbered := rows_by_number(pool, width)) is not None:
+        rows = numbered
     elif width != len(given):
         raise InputError(
             f"The lists have {len(given)} features, but {type(model).__name__} was fitted on "
             f"{width}."
         )
     if not names or _is_booster(model):
-        return rows
+        return scipy.sparse.csr_matrix(rows) if is_sparse(rows) else rows  # or LightGBM warns
     import pandas  # the model was fitted on a data frame, and its steps may pick columns by name
 
     return pandas.DataFrame(rows.toarray() if is_sparse(rows) else rows, columns=names)

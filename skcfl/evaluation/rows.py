@@ -1,15 +1,17 @@
 """What a policy, its baseline and a reward model say about each row of a log."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from skcfl.data.kernels import blocks, list_argmax, list_sum, row_numbers
+from skcfl.data.kernels import blocks, list_argmax, list_sum, offsets_of, one_hot, row_numbers
 from skcfl.data.log import BanditLog
 from skcfl.data.nbest import NBest, flat_offsets, pool_rows, spans, storage
-from skcfl.evaluation.policies import Policy
+from skcfl.evaluation.costs import prices_of, without_price
+from skcfl.evaluation.policies import Policy, as_served
 from skcfl.exceptions import InputError
+from skcfl.features import live
 from skcfl.features.computed import with_named_features
 
 
@@ -25,6 +27,21 @@ class Given:
         return self.flat[self.offsets[block.start] : self.offsets[block.stop]].copy()
 
 
+@dataclass(frozen=True)
+class Picks:
+    """A policy that is known by its position in each row of one particular log."""
+
+    positions: np.ndarray
+    sizes: np.ndarray
+    kind = "greedy"
+
+    def of(self, block: slice) -> np.ndarray:
+        return one_hot(self.positions[block], offsets_of(self.sizes[block]))
+
+
+Side = Policy | Given | Picks
+
+
 class Rows(NamedTuple):
     """Where there are two lines of values, they are the policy's and the baseline's."""
 
@@ -35,31 +52,41 @@ class Rows(NamedTuple):
     changed: np.ndarray  # the policy's probability of showing another output
     apart: np.ndarray  # the probability that the policy has and the baseline lacks
     lengths: np.ndarray  # two totals of characters: the policy's, and those shown
+    prices: np.ndarray  # two: the expected price, or 0 if there is none
+    share: np.ndarray  # how many times the row counts
 
 
 def examine(
-    logs: BanditLog, policy: Policy | Given, baseline: Policy | Given | None, judge: Any
+    logs: BanditLog, policy: Side, baseline: Side | Literal["live"] | None, judge: Any, price: Any
 ) -> Rows:
     """Go through the log in bounded memory. Without a baseline, the logger stands in its place.
 
     ``judge`` is a cross-fitted reward model, `Given` predictions, or one number for all.
     """
-    lists, n_rows = logs.lists, len(logs)
+    served, n_rows = as_served(logs), len(logs)
+    if isinstance(baseline, str):
+        picks = live.baseline(logs)
+        assert picks is not None
+        baseline = Picks(picks, logs.sizes)
     sides = [policy] if baseline is None else [policy, baseline]
     propensity = np.ones(n_rows) if logs.propensity is None else logs.propensity
-    judged = with_named_features(lists, getattr(judge, "feature_names_in_", ()))
+    judged = for_judge(judge, logs, price)
     predicted = _predict_at(judge, judged, np.arange(n_rows), logs.chosen)
     probability, direct = np.tile(propensity, (2, 1)), np.tile(predicted, (2, 1))
     changed, apart = np.empty((2, n_rows))
-    lengths = np.zeros(2)
+    lengths, prices = np.zeros(2), np.zeros((2, n_rows))
     for block in blocks(logs.sizes):
         part = logs[block]
         offsets, same = flat_offsets(part), same_as_shown(part)
         shown, certain = offsets[:-1] + part.chosen, propensity[block] == 1
         flats = [
-            side.of(block) if isinstance(side, Given) else side.probabilities(lists[block])
+            side.probabilities(served[block]) if isinstance(side, Policy) else side.of(block)
             for side in sides
         ]
+        if price is not None:
+            each = prices_of(part, price)
+            prices[:, block] = each[shown]
+            prices[: len(flats), block] = [list_sum(flat * each, offsets) for flat in flats]
         changed[block] = list_sum(flats[0] * ~same, offsets)
         lengths += total_lengths(part, flats[0])
         for side, flat in enumerate(flats):
@@ -69,7 +96,7 @@ def examine(
             flat[shown[certain]] = copies[certain]
             probability[side, block] = flat[shown]
             if np.count_nonzero(flat) > len(part):
-                direct[side, block] = list_sum(flat * _predict_all(judge, judged, block), offsets)
+                direct[side, block] = list_sum(flat * predict_all(judge, judged, block), offsets)
                 continue
             # A policy that is sure of its pick needs the model at one candidate, not at all.
             picks = list_argmax(flat, offsets)
@@ -80,7 +107,7 @@ def examine(
     weight = _weights(logs, probability, propensity)
     if baseline is None:  # of the logger's probabilities, only that of the shown one is known
         apart = np.maximum(1 - weight[0], 0)
-    return Rows(logs, weight, direct, predicted, changed, apart, lengths)
+    return Rows(logs, weight, direct, predicted, changed, apart, lengths, prices, np.ones(n_rows))
 
 
 def _weights(logs: BanditLog, probability: np.ndarray, propensity: np.ndarray) -> np.ndarray:
@@ -95,7 +122,12 @@ def _weights(logs: BanditLog, probability: np.ndarray, propensity: np.ndarray) -
     return np.where(weights > 1e-100, weights, 0.0)
 
 
-def _predict_all(judge: Any, lists: NBest, block: slice) -> np.ndarray | float:
+def for_judge(judge: Any, lists: NBest, price: Any) -> NBest:
+    lists = without_price(lists, price) if isinstance(price, str) else lists
+    return with_named_features(lists, getattr(judge, "feature_names_in_", ()))
+
+
+def predict_all(judge: Any, lists: NBest, block: slice) -> np.ndarray | float:
     if isinstance(judge, float):
         return judge
     return judge.of(block) if isinstance(judge, Given) else judge.predict(lists[block])

@@ -8,9 +8,10 @@ import numpy as np
 from skcfl.data.intake import flat_numbers
 from skcfl.data.log import BanditLog, as_log, explored, stated_range
 from skcfl.data.nbest import NBest, flat_offsets, one_per_list, rows_at, storage
-from skcfl.evaluation.policies import check_policy, check_positive, picks_of
+from skcfl.data.pages import rows_per_impression
+from skcfl.evaluation.policies import as_served, check_match, check_policy, check_positive, picks_of
 from skcfl.exceptions import InputError, warn
-from skcfl.features.computed import with_default_features
+from skcfl.features.choice import with_choice_features
 from skcfl.objectives import row_values
 
 
@@ -55,8 +56,9 @@ class LogScorer:
         """Score an estimator, weights or a function on the log ``X``. ``y`` is ignored."""
         logs = as_log(X)
         check_policy(estimator)
+        check_match(estimator, logs)
         return _doubly_robust(
-            logs, picks_of(estimator, logs.lists), _shares(logs, sample_weight), self
+            logs, picks_of(estimator, as_served(logs)), _shares(logs, sample_weight), self
         )
 
 
@@ -94,9 +96,9 @@ def _doubly_robust(
 ) -> float:
     from skcfl.rewards.cross_fit import cross_fit
 
-    logs = with_default_features(logs, words=False)
+    logs = with_choice_features(logs, words=False)
     judge = cross_fit(logs, scorer.reward_model, random_state=scorer.random_state)
-    predicted = judge.predict_at(logs.lists, positions)
+    predicted = judge.predict_at(logs, positions)
     # Where the weight is not 0 the pick is what was shown, so one prediction serves both terms.
     weight = (positions == logs.chosen) / (1.0 if logs.propensity is None else logs.propensity)
     weight = np.minimum(weight, scorer.clip or np.inf)
@@ -109,4 +111,4 @@ def _doubly_robust(
             else "the judge is predicting far from what the log shows"
         )
         warn(f"The score, {value:.4g}, is out of the rewards' range: {cause}.")
-    return value
+    return value * rows_per_impression(logs)

@@ -70,7 +70,6 @@ class Totals(NamedTuple):
 
     n_rows: float
     n_inputs: float
-    candidates: float
     squared_weight: float
     supported: float
     changed: float
@@ -82,6 +81,11 @@ class Totals(NamedTuple):
     squared_prediction: float
     reward_times_prediction: float
     squared_residual: float
+    squared_lead: float  # this and the next two are sums over inputs
+    squared_input_residual: float
+    squared_input_size: float
+    policy_price: float
+    baseline_price: float
 
 
 class Sums(NamedTuple):
@@ -99,11 +103,8 @@ class Sums(NamedTuple):
         return [Terms(*side) for side in self.buckets.sum(axis=-1)]
 
 
-def summarise(
-    rows: Rows, share: np.ndarray, centre: float, clip: float | None, shrinkage: float | None
-) -> Sums:
-    """Add up the rows, each counted ``share`` times."""
-    logs, weight = rows.logs, rows.weight
+def summarise(rows: Rows, centre: float, clip: float | None, shrinkage: float | None) -> Sums:
+    logs, weight, share = rows.logs, rows.weight, rows.share
     capped = weight if clip is None else np.minimum(weight, clip)
     if shrinkage is not None:
         capped = weight * shrinkage / (weight**2 + shrinkage)
@@ -138,7 +139,6 @@ def summarise(
     totals = Totals(
         n_rows=len(logs),
         n_inputs=len(counted),
-        candidates=share @ logs.sizes,
         squared_weight=share**2 @ weight[0] ** 2,
         supported=share @ (weight[0] > 0),
         changed=share @ rows.changed,
@@ -150,6 +150,11 @@ def summarise(
         squared_prediction=share @ predicted**2,
         reward_times_prediction=share @ (reward * predicted),
         squared_residual=share @ terms.residual**2,
+        squared_lead=np.sum((policy.capped - Terms(*inputs[1]).capped) ** 2),
+        squared_input_residual=policy.residual @ policy.residual,
+        squared_input_size=policy.rows @ policy.rows,
+        policy_price=share @ rows.prices[0],
+        baseline_price=share @ rows.prices[1],
     )
 
     def by_bucket(values: np.ndarray) -> np.ndarray:

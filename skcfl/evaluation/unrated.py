@@ -9,8 +9,9 @@ import numpy as np
 from skcfl.data.kernels import list_mean
 from skcfl.data.log import BanditLog, Shown, as_log
 from skcfl.data.nbest import flat_offsets, pool_rows, rows_at, storage
+from skcfl.data.shards import Shards, as_shards
 from skcfl.evaluation.loggers import logger_of
-from skcfl.exceptions import InputError, warn
+from skcfl.exceptions import InputError
 
 # A row's cell is its logger, its level of each facet, and its outcome.
 FACETS = "system", "position", "length"
@@ -42,9 +43,11 @@ def rating_weights(logs: BanditLog, by: str = "shown") -> np.ndarray:
     return weights / weights.mean()
 
 
-def warn_if_selective(logs: BanditLog) -> None:
-    if has_unrated(logs) and (found := Selection([count_cells(logs, np.inf)]).dependence()):
-        warn(f"{found} The rated rows may mislead; --correct-unrated weights them.")
+def selective_rating(logs: BanditLog | Shards) -> str | None:
+    """In words, how being rated depends on what was shown; None if it does not seem to."""
+    if not any((shards := as_shards(logs)).map(has_unrated)):
+        return None
+    return Selection(shards.map(count_cells, np.inf)).dependence()
 
 
 def has_unrated(logs: BanditLog) -> bool:
@@ -112,7 +115,7 @@ class Selection:
         levels = [level for level, enough in zip(shares, common, strict=True) if enough] or shares
         least, most = min(levels, key=shares.__getitem__), max(levels, key=shares.__getitem__)
         return (
-            f"Whether a row is rated depends on the {name} that was shown: from "
+            f"How often people rate depends on the {name} that was shown: from "
             f"{shares[least]:.1%} ({least}) to {shares[most]:.1%} ({most})."
         )
 
@@ -133,7 +136,7 @@ class Selection:
             if not habit:
                 opening += " That is false if people rate because they are pleased or annoyed."
         if habit:
-            return f"{opening} These counts would also arise if {habit}: correct by 'reward' if so."
+            return f"{opening} If instead {habit}, use --correct-unrated reward."
         return opening
 
     def corrections(self, by: str) -> list[dict[Cell, float]]:

@@ -1,13 +1,17 @@
 """Tell computed features from given ones by name, without loading what computes them."""
 
-MEASURES = ("text.length", "text.agreement", "text.source", "text.marks")
+WORDS = ("text.word:", "text.bigram:", "text.route_word:")
 # Families with so many columns that the lists become sparse.
-WIDE = ("text.word:", "text.bigram:", "text.route_word:", "text.route_plugin:")
+WIDE = (*WORDS, "text.route_plugin:")
 
 
 def family_of(name: str) -> str:
     return name.partition(":")[0]
 
 
+def is_live(name: object) -> bool:
+    return isinstance(name, str) and name.startswith("live:")
+
+
 def is_computed(name: object) -> bool:
-    return isinstance(name, str) and name.startswith(("text.", "plugin.")) and ":" in name
+    return isinstance(name, str) and name.startswith(("text.", "plugin.", "live:")) and ":" in name

@@ -1,22 +1,25 @@
 """Sparse word and n-gram features, made from the candidates' text."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from functools import partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from skcfl.data.intake import appended
-from skcfl.data.nbest import NBest, as_nbest, own_storage, with_pool
+from skcfl.data.nbest import NBest, own_storage, with_pool
 from skcfl.data.pool import Pool
-from skcfl.estimator import ListTransformer, in_fitted_order, record_columns
 from skcfl.exceptions import InputError
-from skcfl.features.words import RESERVED, Terms, escaped
-from skcfl.parameters import is_whole, require, require_count, require_flag
+from skcfl.features.appender import Appender
+from skcfl.features.block import Block, Reading, blocks_of
+from skcfl.features.people import MIN_PEOPLE
+from skcfl.features.recipe import Part, stacked
+from skcfl.features.vocabulary import Family, Vocabulary, Wanted, commonest
+from skcfl.features.words import AT_SPACES, RESERVED, Terms, escaped
+from skcfl.parameters import is_whole, require, require_flag
 
 
-class NgramFeatures(ListTransformer):
+class NgramFeatures(Appender):
     """Append a sparse count of each word and n-gram in a candidate's text.
 
     Words are split at white space. The bigram "the ferry" is named ``ng_the+ferry``. In a word,
@@ -27,9 +30,9 @@ class NgramFeatures(ListTransformer):
     ----------
     ngram_range : (int, int), default=(1, 2)
         The shortest and the longest n-grams.
-    min_lists : int, default=2
-        Keep an n-gram only if its count differs between the candidates of this many inputs.
-        Elsewhere it cannot change a ranking.
+    min_lists : int, default=5
+        Keep an n-gram only if its count differs between candidates for this many users, or in this
+        many different inputs if no users are known. skcfl's learners give no weight to a rarer one.
     max_features : int, optional
         Keep at most this many: those that differ in the most inputs.
     lowercase : bool, default=False
@@ -52,7 +55,7 @@ class NgramFeatures(ListTransformer):
         self,
         ngram_range: tuple[int, int] = (1, 2),
         *,
-        min_lists: int = 2,
+        min_lists: int = MIN_PEOPLE,
         max_features: int | None = None,
         lowercase: bool = False,
     ) -> None:
@@ -61,48 +64,42 @@ class NgramFeatures(ListTransformer):
         self.max_features = max_features
         self.lowercase = lowercase
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose the n-grams."""
+    def _choose(self, lists: NBest) -> NBest:
         require(self, "ngram_range", _is_range, "(shortest, longest), counting from 1")
-        require_count(self, "min_lists")
-        if self.max_features is not None:
-            require_count(self, "max_features")
         require_flag(self, "lowercase")
-        lists = as_nbest(X)
-        pool, _ = own_storage(lists)
-        found = []
-        for terms, counts in self._counts(pool):
-            found += terms.commonest(counts, pool, self.min_lists, self.max_features)
-        kept = sorted(ngram for _, ngram, _ in sorted(found)[: self.max_features])
-        self.vocabulary_ = {ngram: column for column, ngram in enumerate(kept)}
-        record_columns(self, lists)
-        return self
-
-    def transform(self, X: Any) -> NBest:
-        """Return the same lists, or log, with sparse features: the old ones, then the counts."""
-        check_is_fitted(self)
-        lists = in_fitted_order(self, as_nbest(X))
         pool, index = own_storage(lists)
-        counts = sum(terms.placed(each, self.vocabulary_) for terms, each in self._counts(pool))
-        return with_pool(lists, appended(pool, counts, map(_name, self.vocabulary_)), index)
+        wanted = [Wanted(family, self.min_lists, self.max_features) for family in self._families()]
+        found = commonest(with_pool(lists, pool, index), wanted, self._reading(pool), by_count=True)
+        kept = sorted(ngram for _, ngram in sorted(chain(*found))[: self.max_features])
+        self.vocabulary_ = {ngram: column for column, ngram in enumerate(kept)}
+        self._vocabulary, self._names = Vocabulary.of(self.vocabulary_, " "), list(map(_name, kept))
+        return self._append(lists)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the old features, then those of the n-grams."""
-        check_is_fitted(self)
-        old = self.feature_names_in_ if input_features is None else input_features
-        return np.array([*old, *map(_name, self.vocabulary_)], object)
+    def _append(self, lists: NBest) -> NBest:
+        pool, index = own_storage(lists)
+        parts = map(self._counts, blocks_of(pool, np.arange(len(pool)), self._reading(pool)))
+        counts = stacked(parts, len(self._names), np.float32)
+        return with_pool(lists, appended(pool, counts, self._names), index)
 
-    def _counts(self, pool: Pool) -> Iterator[tuple[Terms, sparse.csr_array]]:
-        """The n-grams of each length that is asked for, and their counts."""
+    def _counts(self, block: Block) -> Part:
+        found = []
+        for family in self._families():
+            known, columns = self._vocabulary.find((terms := family(block)).keys)
+            found.append((terms.rows[known], columns, np.ones(len(known), np.float32)))
+        return Part.of(block, found)
+
+    def _families(self) -> list[Family]:
+        shortest, longest = self.ngram_range
+        return [partial(_of_order, order) for order in range(shortest, longest + 1)]
+
+    def _reading(self, pool: Pool) -> Reading:
         if pool.texts is None:
             raise InputError("NgramFeatures needs the candidates' text, but these lists hold none.")
-        texts = map(str.lower, pool.texts) if self.lowercase else pool.texts
-        terms = words = Terms.from_words(map(str.split, texts))
-        shortest, longest = self.ngram_range
-        for order in range(1, min(longest, max(shortest, np.diff(words.offsets).max())) + 1):
-            terms = terms if order == 1 else terms.extended(words, " ")
-            if order >= shortest:
-                yield terms, terms.counts()
+        return Reading(str.lower if self.lowercase else str, AT_SPACES, self.ngram_range[1], " ")
+
+
+def _of_order(order: int, block: Block) -> Terms:
+    return block.ngrams()[order - 1]
 
 
 def _is_range(value: Any) -> bool:

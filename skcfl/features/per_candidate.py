@@ -12,6 +12,7 @@ from skcfl.data.intake import as_matrix, checked_names
 from skcfl.data.nbest import NBest, as_nbest, own_storage, with_pool
 from skcfl.estimator import ListTransformer, fitted_columns, record_columns
 from skcfl.exceptions import InputError
+from skcfl.features.sketch import keeping_keys
 
 
 class PerCandidate(ListTransformer):
@@ -52,7 +53,7 @@ class PerCandidate(ListTransformer):
     def transform(self, X: Any) -> NBest:
         """Return the same lists, or log, with transformed features."""
         check_is_fitted(self)
-        lists = as_nbest(X)
+        lists = keeping_keys(as_nbest(X))
         pool, index = own_storage(lists)
         features = as_matrix(self.transformer_.transform(self._input(fitted_columns(self, pool))))
         if features.ndim != 2 or features.shape[0] != pool.features.shape[0]:

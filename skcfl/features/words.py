@@ -1,28 +1,33 @@
-"""Split texts into words, and count words and n-grams in bulk."""
+"""Split texts into words, and give each word and n-gram a key, many texts at once.
+
+A key is a 52-bit hash of the spelling. No word becomes a Python object until it is named, which
+makes this several times as fast as ``str.split`` and a dictionary.
+"""
 
 import re
+import sys
 import unicodedata
-from array import array
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import count
+from functools import lru_cache
 
 import numpy as np
-import scipy
 
-from skcfl.data.collect import index_type
-from skcfl.data.kernels import Matrix, offsets_of
-from skcfl.data.pool import Pool
+from skcfl.data.kernels import offsets_of
 
 # These mean something in n-best or weights files, or in our own names.
 RESERVED = "%+=|#"
+# A key leaves this many low bits empty, so that it can be sorted with its text's number.
+SPARE_BITS = 12
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no spaces between words.
 _UNSPACED = re.compile(
     "[\u0e00-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"
 )
+_LETTER_BASE, _WORD_BASE = 0x5851F42D4C957F2D, 0x2545F4914F6CDD1D
+_KEPT_POWERS = 1 << 18
+# What a character is to a word. A rewritten one becomes several letters, or none.
+_SPACE, _LETTER, _ALONE, _REWRITTEN = 1, 2, 3, 4
 
 
 def escaped(text: str, reserved: str = RESERVED) -> str:
@@ -35,132 +40,151 @@ def escaped(text: str, reserved: str = RESERVED) -> str:
     )
 
 
-class _Spacing(dict[int, str]):
-    """A table for ``str.translate`` that puts spaces around each character that is a word."""
+class Letters:
+    """Texts as one array of code points, with a space before and after each text."""
 
-    def __missing__(self, code: int) -> str:
-        letter, category = chr(code), unicodedata.category(chr(code))
-        if letter.isspace():
-            spaced = " "
-        elif category == "Cf":  # invisible, such as a soft hyphen
-            spaced = ""
-        elif category[0] in "LMN" and not _UNSPACED.match(letter):
-            spaced = letter.casefold()
-        else:
-            spaced = f" {escaped(letter)} "
-        return self.setdefault(code, spaced)
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts, self.joined = texts, f" {'  '.join(texts)} "
+        encoded = self.joined.encode("utf-32-le", "surrogatepass")
+        self.codes = np.frombuffer(encoded, np.uint32).astype(np.int64)
+        self.sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+        self.offsets = offsets_of(self.sizes + 2)
 
 
-_SPACING = _Spacing()
+class LetterTable:
+    """A kind, from 1 up, and a number for each character. Each is worked out when first met."""
+
+    def __init__(self, describe: Callable[[str], tuple[int, int]]) -> None:
+        self._describe = describe
+        self._kinds = np.zeros(sys.maxunicode + 1, np.int8)
+        self.numbers = np.zeros(sys.maxunicode + 1, np.int64)
+
+    def kinds(self, codes: np.ndarray) -> np.ndarray:
+        while np.count_nonzero(kinds := self._kinds.take(codes)) < len(codes):
+            for code in np.unique(codes[kinds == 0]).tolist():
+                kind, self.numbers[code] = self._describe(chr(code))
+                self._kinds[code] = kind  # last, since it tells other threads that all is there
+        return kinds
 
 
-def words_of(text: str) -> list[str]:
-    """Lower-case words, fit for names. A mark, or a character of an unspaced script, is a word."""
-    return text.translate(_SPACING).split()
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Terms:
-    """Words or n-grams by number: text ``i`` holds ``numbers[offsets[i]:offsets[i + 1]]``."""
+    """Words or n-grams as they occur: for each a key, and the number of its text."""
 
-    numbers: np.ndarray
-    offsets: np.ndarray
-    n_distinct: int
-    spell: Callable[[np.ndarray], list[str]]  # late, since most n-grams are never named
-
-    @classmethod
-    def from_words(
-        cls, texts: Iterable[Iterable[str]], split: Callable[[str], list[str]] = str.split
-    ) -> "Terms":
-        """Number the words that ``split`` finds in each piece of each text."""
-        number_of: dict[str, int] = defaultdict(count().__next__)
-
-        @cache  # most pieces recur, and splitting takes most of the time
-        def packed(piece: str) -> bytes:
-            return array("i", map(number_of.__getitem__, split(piece))).tobytes()
-
-        rows = [b"".join(map(packed, pieces)) for pieces in texts]
-        numbers, spelling = np.frombuffer(b"".join(rows), np.intc), np.array([*number_of], object)
-        offsets = offsets_of(np.fromiter(map(len, rows), np.int64)) // numbers.itemsize
-        return cls(numbers, offsets, len(spelling), lambda wanted: spelling[wanted].tolist())
-
-    def counts(self, values: np.ndarray | None = None) -> Matrix:
-        """How often each text holds each term, or the sum of a value for each occurrence."""
-        dtype = index_type(len(self.numbers))
-        values = np.ones(len(self.numbers), np.float32) if values is None else values
-        parts = values, self.numbers.astype(dtype), self.offsets.astype(dtype)
-        counts = scipy.sparse.csr_array(parts, shape=(len(self.offsets) - 1, self.n_distinct))
-        counts.sum_duplicates()
-        return counts
-
-    def extended(self, words: "Terms", joint: str) -> "Terms":
-        """The n-grams of ``words`` that are one word longer than these."""
-        sizes = np.maximum(np.diff(self.offsets) - 1, 0)
-        offsets = offsets_of(sizes)
-        steps = np.arange(offsets[-1])
-        heads = self.numbers[steps + np.repeat(self.offsets[:-1] - offsets[:-1], sizes)]
-        tails = words.numbers[steps + np.repeat(words.offsets[1:] - offsets[1:], sizes)]
-        return self.paired(heads, words, tails, offsets, joint)
-
-    def paired(
-        self, own: np.ndarray, other: "Terms", others: np.ndarray, offsets: np.ndarray, joint: str
-    ) -> "Terms":
-        """Terms that each join one of these to one of ``other``."""
-        width, spell_own, spell_other = max(other.n_distinct, 1), self.spell, other.spell
-        pairs, numbers = _numbered(own.astype(np.int64) * width + others)
-
-        def spell(wanted: np.ndarray) -> list[str]:
-            first, second = np.divmod(pairs[wanted], width)
-            return list(map(joint.join, zip(spell_own(first), spell_other(second), strict=True)))
-
-        return Terms(numbers, offsets, len(pairs), spell)
-
-    def commonest(
-        self, counts: Matrix, pool: Pool, least: int, most: int | None
-    ) -> list[tuple[int, str, int]]:
-        """The terms whose count varies in the most inputs: minus that number, spelling, column."""
-        inputs = _inputs_where_varying(counts, pool)
-        if most is not None and most < len(inputs):
-            least = max(least, np.partition(inputs, -most)[-most])
-        numbers = np.flatnonzero(inputs >= least)
-        found = zip((-inputs[numbers]).tolist(), self.spell(numbers), numbers.tolist(), strict=True)
-        return sorted(found)[:most]
-
-    def placed(self, values: Matrix, place_of: Mapping[str, int]) -> Matrix:
-        """A column for each term of ``place_of``, from a column for each of these."""
-        places = [place_of.get(term, -1) for term in self.spell(np.arange(self.n_distinct))]
-        return moved(values, np.array(places, np.int64), len(place_of))
+    keys: np.ndarray
+    rows: np.ndarray
+    spell: Callable[[int], str]  # from its place in these arrays
+    values: np.ndarray | None = None
 
 
-def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """``np.unique(keys, return_inverse=True)``, whose argsort makes it 1.7 times as slow."""
-    bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + bits > 63:
-        order = np.argsort(keys)
-        keys = keys[order]
-    else:
-        keys = np.sort((keys << bits) + np.arange(len(keys)))
-        order = keys & ((1 << bits) - 1)
-        keys >>= bits
-    is_new, numbers = np.diff(keys, prepend=-1) != 0, np.empty(len(keys), np.int32)
-    numbers[order] = np.cumsum(is_new, dtype=np.int32) - 1
-    return keys[is_new], numbers
+class Splitter:
+    """Finds words by a rule, which rewrites a character so that spaces then part the words."""
+
+    def __init__(self, rule: Callable[[str], str]) -> None:
+        self._rule, self._table = lru_cache(1 << 14)(rule), LetterTable(self._described)
+
+    def words_of(self, text: str) -> list[str]:
+        return "".join(map(self._rule, text)).split()
+
+    def ngrams(self, letters: Letters, longest: int, joint: str) -> list[Terms]:
+        """The words, then the bigrams, and so on."""
+        found = [words := self.words(letters)]
+        keys = words.keys
+        for more in range(1, longest):
+            keys = joined(keys[:-1], words.keys[more:])
+            starts = np.flatnonzero(words.rows[:-more] == words.rows[more:])
+            found.append(Terms(keys[starts], words.rows[starts], _run(words, starts, more, joint)))
+        return found
+
+    def words(self, letters: Letters) -> Terms:
+        kinds = self._table.kinds(letters.codes)
+        if kinds.max() == _REWRITTEN:
+            texts = letters.texts
+            for letter in map(chr, np.unique(letters.codes[kinds == _REWRITTEN]).tolist()):
+                texts = [text.replace(letter, self._rule(letter)) for text in texts]
+            kinds = self._table.kinds((letters := Letters(texts)).codes)
+        goes_on = (kinds[1:] == _LETTER) & (kinds[:-1] == _LETTER)
+        starts = np.flatnonzero((kinds[1:] != _SPACE) & ~goes_on) + 1
+        keys = _hashed(self._table.numbers.take(letters.codes), starts)
+        firsts = starts.searchsorted(letters.offsets)
+        rows = np.arange(len(letters.sizes)).repeat(firsts[1:] - firsts[:-1])
+
+        def spell(at: int) -> str:
+            stop = starts[at + 1] if at + 1 < len(starts) else None
+            return self.words_of(letters.joined[starts[at] : stop])[0]
+
+        return Terms(keys, rows, spell)
+
+    def _described(self, letter: str) -> tuple[int, int]:
+        spelt = self._rule(letter)
+        if spelt == " ":
+            return _SPACE, 0
+        if spelt.startswith(" "):
+            digits = enumerate(spelt.strip(" "))
+            return _ALONE, _signed(sum((ord(each) + 1) * _LETTER_BASE**at for at, each in digits))
+        return (_LETTER, ord(spelt) + 1) if len(spelt) == 1 else (_REWRITTEN, 0)
 
 
-def _inputs_where_varying(counts: Matrix, pool: Pool) -> np.ndarray:
-    """For each column of whole numbers, the inputs in which it differs between candidates."""
-    n_rows, sizes = counts.shape[0], np.diff(pool.offsets)
-    members = scipy.sparse.csr_array((np.ones(n_rows), np.arange(n_rows), pool.offsets))
-    sums, squares = members @ counts, members @ counts.power(2)
-    sums.data = (sums.data**2 < squares.data * np.repeat(sizes, np.diff(sums.indptr))) * 1.0
-    inputs = np.unique(pool.groups, return_inverse=True)[1]
-    by_input = scipy.sparse.csr_array((np.ones(len(pool)), (inputs, np.arange(len(pool))))) @ sums
-    return np.bincount(by_input.indices[by_input.data > 0], minlength=counts.shape[1])
+def _run(words: Terms, starts: np.ndarray, more: int, joint: str) -> Callable[[int], str]:
+    return lambda at: joint.join(map(words.spell, range(starts[at], starts[at] + more + 1)))
 
 
-def moved(matrix: Matrix, places: np.ndarray, width: int) -> Matrix:
-    """Move each column to its place, and drop those whose place is -1."""
-    found = np.flatnonzero(places >= 0)
-    ones = np.ones(len(found), matrix.dtype)
-    rows, columns = (each.astype(matrix.indices.dtype) for each in (found, places[found]))
-    return matrix @ scipy.sparse.csr_array((ones, (rows, columns)), shape=(len(places), width))
+def _as_in_names(letter: str) -> str:
+    """Lower-case words, fit for names. A mark, or a character of an unspaced script, is a word."""
+    category = unicodedata.category(letter)
+    if letter.isspace():
+        return " "
+    if category == "Cf":  # invisible, such as a soft hyphen
+        return ""
+    if category[0] in "LMN" and not _UNSPACED.match(letter):
+        return letter.casefold()
+    return f" {escaped(letter)} "
+
+
+AS_IN_NAMES = Splitter(_as_in_names)
+AT_SPACES = Splitter(lambda letter: " " if letter.isspace() else letter)
+words_of = AS_IN_NAMES.words_of
+
+
+def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The key of a term that consists of two."""
+    return first * _WORD_BASE + second
+
+
+def keys_of(spellings: Sequence[str], joint: str) -> np.ndarray:
+    """The keys of terms that are spelt out, with ``joint`` between their words."""
+    terms = [spelling.split(joint) for spelling in spellings]
+    letters = Letters([word for term in terms for word in term])
+    numbers, starts = letters.codes + 1, letters.offsets[:-1]
+    numbers[starts] = numbers[letters.offsets[1:] - 1] = 0
+    words = _hashed(numbers, starts + 1) if terms else np.zeros(0, np.int64)
+    sizes = np.fromiter(map(len, terms), np.int64, len(terms))
+    keys, firsts = np.zeros(len(terms), np.int64), offsets_of(sizes)
+    for at in range(sizes.max(initial=0)):
+        longer = np.flatnonzero(sizes > at)
+        keys[longer] = joined(keys[longer], words[firsts[longer] + at])
+    return keys
+
+
+def _hashed(numbers: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """From each start to the next, the polynomial that has these numbers as its coefficients."""
+    size = len(numbers)
+    powers, inverses = _usual_powers() if size <= _KEPT_POWERS else _powers(size)
+    numbers *= powers[:size]
+    keys = np.add.reduceat(numbers, starts) * inverses.take(starts - 1)
+    return keys & -(1 << SPARE_BITS)
+
+
+def _powers(count: int) -> list[np.ndarray]:
+    bases = _LETTER_BASE, _signed(pow(_LETTER_BASE, -1, 2**64))
+    return [np.full(count, base, np.int64).cumprod() for base in bases]
+
+
+@lru_cache(1)
+def _usual_powers() -> list[np.ndarray]:
+    return _powers(_KEPT_POWERS)
+
+
+def _signed(number: int) -> int:
+    """As it would wrap around in an int64."""
+    return (number + 2**63) % 2**64 - 2**63

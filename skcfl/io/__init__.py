@@ -7,10 +7,11 @@ from skcfl.lazy import lazy_getattr
 # Names load at first use, so that writing a file or reading weights does not import numba.
 _HOMES = {
     "merge_lists": "data.merge",
-    "merge_logs": "data.merge_logs",
+    "merge_logs": "io.feedback.merging",
     "read_log": "io.feedback",
     "read_nbest": "io.nbest.reading",
     "read_pairs": "io.feedback.pairs",
+    "read_policy": "io.trees",
     "read_weights": "io.weights",
     "write_log": "io.feedback",
     "write_nbest": "io.nbest.writing",
@@ -23,6 +24,7 @@ __all__ = [
     "read_log",
     "read_nbest",
     "read_pairs",
+    "read_policy",
     "read_weights",
     "write_log",
     "write_nbest",
@@ -32,12 +34,13 @@ __all__ = [
 
 if TYPE_CHECKING:
     from skcfl.data.merge import merge_lists
-    from skcfl.data.merge_logs import merge_logs
     from skcfl.io.feedback import read_log, write_log
+    from skcfl.io.feedback.merging import merge_logs
     from skcfl.io.feedback.pairs import read_pairs
     from skcfl.io.feedback.writing import write_preferences
     from skcfl.io.nbest.reading import read_nbest
     from skcfl.io.nbest.writing import write_nbest
+    from skcfl.io.trees import read_policy
     from skcfl.io.weights import read_weights, write_weights
 
 

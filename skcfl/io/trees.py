@@ -5,11 +5,14 @@ score. Such a leaf gives a constant if any of its features is missing, so each d
 tree of its own. Sparse features share one.
 """
 
+import json
 import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, unquote
 
@@ -18,14 +21,17 @@ import scipy
 
 from skcfl.data.kernels import Matrix, blocks, is_sparse, list_argmax, nested
 from skcfl.data.nbest import NBest, bare_pool, flat_offsets
-from skcfl.data.pool import default_names
-from skcfl.exceptions import InputError
+from skcfl.data.pool import Pool, default_names
+from skcfl.exceptions import InputError, some_of
 from skcfl.features.computed import with_named_features
+from skcfl.features.matching import require_known_systems
 from skcfl.features.names import is_computed
 from skcfl.io.files.atomic import atomic_write
 from skcfl.io.files.streams import compressing
 from skcfl.io.weights.reading import is_tree_model, read_file, weights_in
-from skcfl.linear.names import SparseWeights, weighted
+from skcfl.io.weights.record import existing_record, with_record
+from skcfl.linear.names import SparseWeights
+from skcfl.linear.prepared import PreparedWeights
 
 Tree = dict[str, str]  # its lines, which are all "key=value"
 
@@ -38,9 +44,7 @@ def import_lightgbm() -> Any:
     try:
         import lightgbm
     except ModuleNotFoundError:
-        raise InputError(
-            'Trees need LightGBM. Install it with: pip install "skcfl[trees]"'
-        ) from None
+        raise InputError("Trees need LightGBM. Install it with: pip install lightgbm") from None
     return lightgbm
 
 
@@ -50,6 +54,8 @@ class TreeModel:
     weights: np.ndarray
     fill: np.ndarray  # what a weight multiplies if its feature is missing; NaN if that is sparse
     trees: Sequence[Tree] = ()
+    record: Path | None = None  # that of its fit, if one lay beside its file
+    starts_blank: bool = False  # whether LightGBM saw no values in its first column
 
     @property
     def _fitted_on_sparse(self) -> bool:
@@ -59,12 +65,12 @@ class TreeModel:
         """A flat score for each candidate. LightGBM would visit every weight for every row."""
         from skcfl.estimator import fitted_columns
 
+        require_known_systems(self.feature_names_in_, lists)
         if self._fitted_on_sparse:  # an absent feature will count as 0, so say what weights would
-            named = zip(self.feature_names_in_, self.weights.tolist(), strict=True)
-            lists = weighted(SparseWeights(named), lists)[0]
+            self._weights_alone.vector_for(lists)
         lists, parts = with_named_features(lists, self.feature_names_in_), [np.zeros(0)]
         for block in blocks(lists.sizes):
-            rows = fitted_columns(self, bare_pool(lists[block]))
+            rows = fitted_columns(self, self._renamed(bare_pool(lists[block])))
             parts.append(filled_with(rows, self.fill) @ self.weights)
             if self.trees:
                 rows = scipy.sparse.csr_matrix(rows) if is_sparse(rows) else rows  # or it warns
@@ -78,12 +84,32 @@ class TreeModel:
         return list_argmax(self.scores(lists), flat_offsets(lists))
 
     def plus(self, name: str, weight: float, fill: float) -> Self:
-        """With a weight for one more feature."""
+        """With more weight on a feature, which may be a new one."""
+        if (is_own := np.array(self.feature_names_in_, object) == name).any():
+            return replace(self, weights=self.weights + weight * is_own)
         return replace(
             self,
             feature_names_in_=[*self.feature_names_in_, name],
             weights=np.r_[self.weights, weight],
             fill=np.r_[self.fill, fill],
+        )
+
+    def without_unused(self, optional: np.ndarray) -> Self:
+        """Without the features of this mask that have no weight, and on which no tree splits."""
+        splits = [np.array(tree["split_feature"].split(), int) for tree in self.trees]
+        kept = ~optional | (self.weights != 0)
+        for columns in splits:
+            kept[columns] = True
+        place = np.cumsum(kept) - 1
+        return replace(
+            self,
+            feature_names_in_=tuple(compress(self.feature_names_in_, kept)),
+            weights=self.weights[kept],
+            fill=self.fill[kept],
+            trees=[
+                tree | {"split_feature": " ".join(map(str, place[columns]))}
+                for tree, columns in zip(self.trees, splits, strict=True)
+            ],
         )
 
     def text(self) -> str:
@@ -100,6 +126,29 @@ class TreeModel:
         with atomic_write(path) as stream, compressing(stream, path) as output:
             output.write(self.text().encode())
 
+    def _renamed(self, pool: Pool) -> Pool:
+        """With the features called as this model calls them."""
+        names, given = tuple(self.feature_names_in_), pool.feature_names
+        if names == given:
+            return pool
+        if names != default_names(len(names)):
+            lacking = set(names).difference(given)
+            spelled = ((name, name.replace(" ", "_")) for name in given)  # as LightGBM saves it
+            return replace(pool, feature_names=tuple(b if b in lacking else a for a, b in spelled))
+        if (rows := rows_by_number(pool, len(names), self.starts_blank)) is not None:
+            return replace(pool, features=rows, feature_names=names)
+        if is_sparse(pool.features) and not set(given) <= set(names):
+            raise InputError(
+                "The model has no names for its columns, and sparse features have no order to "
+                f"match them by ({some_of(given)}). Train it with LightGBM's feature_name."
+            )
+        return pool
+
+    @cached_property
+    def _weights_alone(self) -> PreparedWeights:
+        named = zip(self.feature_names_in_, self.weights.tolist(), strict=True)
+        return PreparedWeights(SparseWeights(named))
+
     @cached_property
     def _trees_alone(self) -> Any:
         text = _model_text(default_names(len(self.weights)), self.trees)
@@ -114,6 +163,39 @@ class TreeModel:
             "leaf_features": " ".join(map(str, columns)),
             "leaf_coeff": " ".join(map(str, self.weights[columns].tolist())),
         }
+
+
+def rows_by_number(pool: Pool, width: int, starts_blank: bool = False) -> Matrix | None:
+    """LETOR's f1, f2, ... in the columns of a model without names. None for other features.
+
+    scikit-learn's reader puts the lowest of f0 and f1 first. LightGBM's leaves a column for f0.
+    """
+    names, is_dense = pool.feature_names, not is_sparse(pool.features)
+    if is_dense and len(names) == width:
+        return None
+    if not (names and all(re.fullmatch(r"f(0|[1-9][0-9]{0,9})", name) for name in names)):
+        return None
+    numbers = np.array([int(name[1:]) for name in names])
+    first = 0 if numbers.min() == 0 or (starts_blank and numbers.max() < width) else 1
+    if numbers.max() - first >= width or (first and numbers.max() < width):
+        raise InputError(
+            f"The model has {width} columns without names, and the lists have features from "
+            f"f{numbers.min()} to f{numbers.max()}. If they omit the first or the last feature, "
+            "write it on one line, even as 0."
+        )
+    places = np.ones(len(names)), (np.arange(len(names)), numbers - first)
+    selection = scipy.sparse.csr_array(places, (len(names), width))
+    return scipy.sparse.csr_array(pool.features) @ selection
+
+
+def refuse_pandas_categories(categories: Sequence[Sequence[Any]] | None) -> None:
+    """LightGBM learns from a category's place among its values, and does not keep its column."""
+    for values in categories or ():
+        if list(values) != list(range(len(values))):
+            raise InputError(
+                f"LightGBM renumbered the pandas category with the values {some_of(values)}. Train "
+                "on a column of integers, and name it in categorical_feature"
+            )
 
 
 def filled_with(rows: Matrix, fill: np.ndarray) -> Matrix:
@@ -133,10 +215,10 @@ def read_policy(path: str | os.PathLike[str]) -> Mapping[str, float] | TreeModel
     """Weights in any format, or a LightGBM text model."""
     file = read_file(path)
     if not is_tree_model(file.text):
-        return weights_in(file)
+        return with_record(weights_in(file), path)
     try:
-        return _parsed(file.text)
-    except (KeyError, IndexError, ValueError) as error:
+        return replace(_parsed(file.text), record=existing_record(path))
+    except (LookupError, TypeError, ValueError) as error:
         cause = error if isinstance(error, InputError) else f"it is damaged ({error!r:.100})"
         raise InputError(f"{file.name} cannot be used as a model: {cause}.") from None
 
@@ -154,6 +236,8 @@ def _parsed(text: str) -> TreeModel:
     header, *trees = sections(text)
     if int(header["num_class"]) != 1:
         raise InputError("it gives a score for each class, and a policy needs one")
+    if categories := re.search(r"^pandas_categorical:(.+)", text, re.MULTILINE):
+        refuse_pandas_categories(json.loads(categories[1]))
     names = [
         name if is_computed(name) else unquote(name) for name in header["feature_names"].split()
     ]
@@ -168,7 +252,9 @@ def _parsed(text: str) -> TreeModel:
         weights[columns] = _numbers(tree["leaf_coeff"], len(columns))
         (if_missing,) = _numbers(tree["leaf_value"], 1)
         fill[columns] = np.nan if len(columns) > 1 else if_missing / (weights[columns[0]] or 1)
-    return TreeModel(names, weights, fill, others)
+    first, *rest = header.get("feature_infos", "none").split()
+    starts_blank = first == "none" and any(info != "none" for info in rest)
+    return TreeModel(names, weights, fill, others, starts_blank=starts_blank)
 
 
 def _checked(tree: Tree, n_features: int) -> Tree:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skcfl.data.kernels import is_sparse, list_sum
-from skcfl.data.nbest import Lists, NBest, bare_pool, own_storage, storage, with_pool
+from skcfl.data.nbest import Lists, NBest, own_storage, storage, with_pool
 from skcfl.data.pool import Pool, default_names
 from skcfl.data.sampling import bounded_sample
 from skcfl.linear.whitening import column_spread, varying_share
@@ -33,7 +33,7 @@ class Columns:
         varies = spread > 0
         if len(spread) <= _SMALL_FAMILY:
             return cls(spread, families, np.arange(len(spread)), np.zeros(len(spread)))
-        pool = bare_pool(bounded_sample(lists, 50_000))
+        pool = own_features(bounded_sample(lists, 50_000))[0]
         usual = varies & (varying_share(pool) > 0.5)
         is_common, factor = np.zeros(len(spread), bool), np.zeros(len(spread))
         factor[usual] = 1 / spread[usual]
@@ -86,6 +86,16 @@ def with_features(lists: Lists, pool: Pool, index: np.ndarray, features: Any) ->
     names = pool.feature_names if same else default_names(features.shape[1])
     pool = replace(pool, features=features, feature_names=names, allow_missing=False)
     return with_pool(lists, pool, index)
+
+
+def with_only(lists: Lists, columns: np.ndarray) -> Lists:
+    """The same lists, with the columns in this mask."""
+    if columns.all():
+        return lists
+    kept, (pool, index) = np.flatnonzero(columns), own_storage(lists)
+    names, features = tuple(pool.feature_names[at] for at in kept), pool.features[:, kept]
+    features = features if is_sparse(features) else np.ascontiguousarray(features)
+    return with_pool(lists, replace(pool, features=features, feature_names=names), index)
 
 
 def filled(lists: Lists) -> Lists:

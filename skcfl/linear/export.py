@@ -1,15 +1,14 @@
 """Get a model's weights in the units of the features that it is given."""
 
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from skcfl.data.kernels import is_sparse
-from skcfl.data.nbest import NBest, storage
 from skcfl.data.pool import default_names
 from skcfl.exceptions import InputError
-from skcfl.features.names import WIDE
+from skcfl.features.names import is_computed, is_live
 from skcfl.linear.names import SparseWeights, finite_weights
 
 
@@ -29,15 +28,24 @@ def raw_weights(model: Any) -> dict[str, float]:
     return finite_weights(weights)
 
 
-def named_weights(lists: NBest, vector: np.ndarray) -> dict[str, float]:
-    weights = dict(zip(lists.feature_names, vector.tolist(), strict=True))
-    return _sparse(weights) if is_sparse(storage(lists)[0].features) else weights
+def raw_draws(model: Any, count: int) -> tuple[list[str], np.ndarray] | None:
+    """Like `raw_weights`, for the first rows of a learner's ``coef_samples_``, if it has them."""
+    from sklearn.pipeline import make_pipeline
 
+    from skcfl.features.per_candidate import PerCandidate
 
-def _sparse(weights: dict[str, float]) -> SparseWeights:
-    """Leave out the words that weigh nothing, which would still be looked for in every text."""
-    kept = {name: value for name, value in weights.items() if value or not name.startswith(WIDE)}
-    return SparseWeights(kept or weights)
+    *steps, learner = list(model_steps(model)) or [model]
+    if (draws := getattr(learner, "coef_samples_", None)) is None:
+        return None
+    names = list(learner.feature_names_in_)
+    if not any(isinstance(step, PerCandidate) for step in steps):
+        return names, draws[:count]
+    found = [
+        raw_weights(make_pipeline(*steps, SimpleNamespace(coef_=draw, feature_names_in_=names)))
+        for draw in draws[:count]
+    ]
+    names = list(found[0])
+    return names, np.array([[each.get(name, 0.0) for name in names] for each in found])
 
 
 def _fitted_weights(model: Any) -> dict[str, float]:
@@ -58,6 +66,7 @@ def _fitted_weights(model: Any) -> dict[str, float]:
             "pipeline or search object that has been fitted (a search with refit=True)."
         )
     weights = dict(zip(ranker.feature_names_in_, np.ravel(ranker.coef_), strict=True))
+    live = {name: weights.pop(name) for name in list(weights) if is_live(name)}
     appended: dict[str, float] = {}
     for step in reversed(steps):
         if not isinstance(step, PerCandidate | NgramFeatures | TextFeatures):
@@ -69,7 +78,10 @@ def _fitted_weights(model: Any) -> dict[str, float]:
             raise InputError(f"The step {step} has not been fitted.")
         names = list(step.feature_names_in_)
         if isinstance(step, PerCandidate):
-            if any(name.startswith("text.route_given:") for name in appended):
+            outputs = set(() if (out := step._names_out()) is None else out)
+            added = [name for name in weights if is_computed(name) and name not in outputs]
+            appended |= {name: weights.pop(name) for name in added}  # by the learner
+            if any(name.startswith(("text.route_given:", "text.context:")) for name in appended):
                 raise InputError(
                     "The weights cannot be exported: TextFeatures multiplies the systems with "
                     "features that an earlier step changed. Make TextFeatures the first step."
@@ -81,8 +93,14 @@ def _fitted_weights(model: Any) -> dict[str, float]:
             appended, weights = weights | appended, own
     if shared := weights.keys() & appended.keys():
         raise InputError(f"Two steps of the pipeline both have a feature {min(shared)}.")
-    was_sparse = appended or getattr([*steps, ranker][0], "_fitted_on_sparse", False)
-    return _sparse(weights | appended) if was_sparse else weights
+    needed = set() if getattr([*steps, ranker][0], "_fitted_on_sparse", False) else set(weights)
+    weights |= appended | live
+    if len(needed) + len(live) == len(weights):
+        return weights
+    # Without a weight, a word or a sparse value would only reveal its name, and be looked for.
+    optional = getattr(ranker, "_optional", np.zeros(len(ranker.feature_names_in_), bool))
+    needed.update(np.array(ranker.feature_names_in_, object)[~optional])
+    return SparseWeights((name, w) for name, w in weights.items() if w or name in needed)
 
 
 def model_steps(model: Any) -> Iterator[Any]:

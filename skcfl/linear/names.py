@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,33 @@ import numpy as np
 from skcfl.data.kernels import is_sparse
 from skcfl.data.nbest import Lists, NBest, storage
 from skcfl.data.pool import default_names
-from skcfl.exceptions import InputError, some_of, warn
+from skcfl.exceptions import InputError, note, some_of
 from skcfl.features.computed import with_named_features
+from skcfl.features.matching import as_stored, require_match
 from skcfl.features.names import is_computed
 
 
-class SparseWeights(dict[str, float]):
+class Weights(dict[str, float]):
+    """Weights that know where the record of their fit is, if one lay beside their file."""
+
+    record: Path | None = None
+
+
+class DecoderWeights(Weights):
+    """Weights from a decoder's file, which may name features that its lists do not print."""
+
+
+class SparseWeights(DecoderWeights):
     """Weights from a source in which an absent name means 0."""
+
+
+def _empty_like(weights: Any) -> dict[str, Any]:
+    return type(weights)() if isinstance(weights, DecoderWeights) else {}
 
 
 def finite_weights(weights: Mapping[Any, Any]) -> dict[str, float]:
     """A copy with plain floats. Anything but a finite number is refused by name."""
-    checked = SparseWeights() if isinstance(weights, SparseWeights) else {}
+    checked = _empty_like(weights)
     for name, value in weights.items():
         if not isinstance(name, str):
             raise InputError(f"A feature's name must be a string, but one is {name!r}.")
@@ -35,33 +51,62 @@ def finite_weights(weights: Mapping[Any, Any]) -> dict[str, float]:
     return checked
 
 
-def weighted(weights: Any, lists: Lists) -> tuple[Lists, np.ndarray]:
-    """The lists with the computed features that the weights name, and a weight for each column."""
-    named = dict(weights) if hasattr(weights, "keys") else {}
-    known = set(lists.feature_names)
-    added = {name: w for name, w in named.items() if is_computed(name) and name not in known}
-    if not added:
+def weighted(weights: Any, lists: Lists, *, is_part: bool = False) -> tuple[Lists, np.ndarray]:
+    """The lists with the computed features that the weights name, and a weight for each column.
+
+    Weights that match nothing are refused, unless these lists are only a part of what is ranked.
+    """
+    if not hasattr(weights, "keys"):
         return lists, weight_vector(weights, lists)
+    named, known = with_stored_names(weights), set(lists.feature_names)
+    added = finite_weights({n: w for n, w in named.items() if is_computed(n) and n not in known})
+    if not is_part:
+        require_matching_weights(named, lists)
     # Match the given features first: once the lists are sparse, an absent one would count as 0.
-    given = {name: w for name, w in named.items() if name not in added}
-    vector = weight_vector(given, lists) if given else _unweighted(lists)
-    added = finite_weights(added)
+    vector = given_vector(named, lists)
+    # What weighs nothing is not computed: it could need a column that is absent, or a large model.
+    added = {name: weight for name, weight in added.items() if weight}
     return with_named_features(lists, added), np.r_[vector, list(added.values())]
 
 
-def _unweighted(lists: NBest) -> np.ndarray:
-    if names := [name for name in lists.feature_names if not is_computed(name)]:
-        warn(f"These features have no weight, and count as 0: {some_of(names)}.")
-    return np.zeros(len(lists.feature_names))
+def given_vector(named: dict[str, Any], lists: NBest) -> np.ndarray:
+    """The weights of the lists' own columns, leaving aside the features that can be computed."""
+    known = set(lists.feature_names)
+    given = type(named)((n, w) for n, w in named.items() if n in known or not is_computed(n))
+    # A policy of texts, or the live one, needs no column.
+    if named and all(map(is_computed, named)):
+        given |= {name: 0.0 for name in known if not is_computed(name)}
+    return weight_vector(given, lists)
+
+
+def require_matching_weights(weights: Any, lists: NBest) -> None:
+    """Refuse named weights of which none counts in these lists."""
+    if hasattr(weights, "keys") and not are_bare(weights, lists.feature_names):
+        named = weights if isinstance(weights, Mapping) else dict(weights)
+        require_match([name for name in named if named[name]], lists)
+
+
+def with_stored_names(weights: Any) -> dict[str, Any]:
+    named = _empty_like(weights)
+    for name, weight in dict(weights).items():
+        if (stored := as_stored(name)) in named:
+            raise InputError(f"The weights name one feature twice, once as {name}.")
+        named[stored] = weight
+    return named
+
+
+def are_bare(weights: Any, columns: Iterable[str]) -> bool:
+    """Whether they are numbers in column order, as in Moses' weights.txt."""
+    names = tuple(weights.keys())
+    is_numbered = names[:1] == ("x0",) and names == default_names(len(names))
+    return is_numbered and set(names).isdisjoint(columns)
 
 
 def weight_vector(weights: Any, lists: NBest) -> np.ndarray:
     """Put weights, named or in column order, into the order of the lists' columns."""
     names = lists.feature_names
-    if hasattr(weights, "keys") and not isinstance(weights, Mapping):
-        weights = dict(weights)  # a pandas Series is matched by name too
-    if isinstance(weights, Mapping):
-        weights = _by_name(weights, lists)
+    if hasattr(weights, "keys"):  # a pandas Series is matched by name too
+        weights = _by_name(with_stored_names(weights), lists)
     try:
         vector = np.array(weights, np.float64)
     except (TypeError, ValueError) as error:
@@ -81,8 +126,8 @@ def _by_name(weights: Mapping[str, Any], lists: NBest) -> list[Any]:
     known = set(names)
     if not names and (lacking := [name for name in weights if weights[name]]):
         raise InputError(f"The weights need features that the lists lack: {some_of(lacking)}.")
-    if weights and tuple(weights) == default_names(len(weights)) and known.isdisjoint(weights):
-        return list(weights.values())  # bare numbers, as in Moses' weights.txt
+    if are_bare(weights, names):
+        return list(weights.values())
     # A computed feature that only one side has is a word or a system that the other never saw.
     unweighted = [name for name in names if name not in weights and not is_computed(name)]
     unused = [name for name in weights if name not in known and not is_computed(name)]
@@ -101,9 +146,14 @@ def _by_name(weights: Mapping[str, Any], lists: NBest) -> list[Any]:
         dense = {names[column] for column in np.flatnonzero(everywhere)}
         unweighted = [name for name in unweighted if name in dense]
     if unweighted:
-        warn(f"These features have no weight, and count as 0: {some_of(unweighted)}.")
-    if unused and not lists_are_sparse:
-        warn(f"The lists lack these features, so their weights do nothing: {some_of(unused)}.")
+        note(f"These features have no weight, and count as 0: {some_of(unweighted)}.")
+    if not lists_are_sparse and (lacking := [name for name in unused if weights[name]]):
+        if not (isinstance(weights, DecoderWeights) or storage(lists)[0].from_decoder):
+            raise InputError(
+                f"The weights need features that the lists lack: {some_of(lacking)}. Add them to "
+                "the lists, or set their weights to 0."
+            )
+        note(f"The lists lack these features, so their weights do nothing: {some_of(lacking)}.")
     return [weights.get(name, 0.0) for name in names]
 
 

@@ -6,41 +6,87 @@ from typing import Any
 import numpy as np
 import scipy
 
-from skcfl.data.kernels import is_sparse, list_argmax, list_centred, list_softmax
-from skcfl.data.log import BanditLog, explored
-from skcfl.data.nbest import NBest, bare_pool, flat_offsets, pool_rows, storage
+from skcfl.data.kernels import is_sparse, list_argmax, list_centred, list_softmax, one_hot
+from skcfl.data.log import BanditLog, explored, is_newest
+from skcfl.data.nbest import Lists, NBest, bare_pool, flat_offsets, pool_rows, storage
+from skcfl.data.pages import picks_by, slots_of
 from skcfl.data.pool import Pool
 from skcfl.data.sampling import bounded_sample
-from skcfl.exceptions import warn
+from skcfl.exceptions import note
+from skcfl.features.live import NEAR_TIES
+from skcfl.features.names import is_computed, is_live
 from skcfl.features.spread import feature_spread
 from skcfl.linear.columns import Columns
 from skcfl.linear.names import weight_vector
 from skcfl.linear.scores import flat_scores
 
-# Totals are printed with about six digits, so a few near ties may fall the other way.
-ENOUGH_AGREEMENT = 0.98
+ENOUGH_AGREEMENT = 1 - NEAR_TIES
+# With fewer lists for each feature, weights can be found for picks that no weights made.
+_LISTS_PER_FEATURE = 5
 
 
 def starting_weights(lists: NBest, coef_init: Any) -> np.ndarray:
     """``coef_init`` if given; else a fit to the totals; else a fit to the system's choices.
 
-    Warns if the result does not make the choices that the system made. A feature that is constant
-    inside every list leaves no trace of its weight, and gets 0.
+    The account says if the result does not make the choices that the system made. A feature that
+    is constant inside every list leaves no trace of its weight, and gets 0.
     """
     if coef_init is None:
-        weights, doubt = _recover(_sample(lists))
-        if doubt:
-            warn(f"{doubt} If you have the system's own weights, pass them as coef_init (--init).")
-        return weights
-    weights = weight_vector(coef_init, lists)
-    if _is_greedy(lists) and (doubt := _doubt(_sample(lists), weights, "The starting weights")):
-        warn(f"{doubt} Are they the logger's, and in the units of these features?")
+        weights, doubt = _recover(newest_sample(lists))
+    else:
+        weights, doubt = weight_vector(coef_init, lists), None
+        if _is_greedy(lists):
+            doubt = _doubt(newest_sample(lists), weights, "The starting weights")
+    if doubt:
+        note(doubt)
     return weights
 
 
+def unmade_choices(lists: NBest, weights: np.ndarray) -> np.ndarray | None:
+    """The system's choices, if its totals or a greedy log show them, and the weights miss them."""
+    if storage(lists)[0].model_score is None and not _is_greedy(lists):
+        return None
+    choices = _choices(lists)
+    return choices if _agreement(lists, weights, choices) < ENOUGH_AGREEMENT else None
+
+
 def recovered_weights(lists: NBest) -> np.ndarray:
-    """The weights that best explain the totals or the choices, without a warning."""
-    return _recover(_sample(lists))[0]
+    """The weights that best explain the totals or the choices, without a word."""
+    return _recover(newest_sample(lists))[0]
+
+
+def reproducing_weights(lists: NBest, picks: np.ndarray) -> np.ndarray | None:
+    """Weights that make these picks without having memorised them, or None if there are none."""
+    names, pool = lists.feature_names, bare_pool(lists)
+    is_own = np.array([not is_live(name) for name in names], bool)
+    if not is_own.any():
+        return None
+    features, common, factor = _on_common_columns(lists, is_own)
+    weights = np.zeros(len(names))
+    # A decoder's total holds its sparse features too, but never our words.
+    summed = np.union1d(common, np.flatnonzero([not is_computed(name) for name in names]))
+    if pool.model_score is not None and pool.offsets[-1] - len(pool) > len(summed):
+        weights[summed] = _fit_totals(replace(pool, features=pool.features[:, summed]))
+        if agrees(lists, weights, picks):
+            return weights
+    if len(lists) < _LISTS_PER_FEATURE * np.count_nonzero(factor) or not factor.any():
+        return None
+    weights[:] = 0
+    weights[common] = _least_squares(features, one_hot(picks, pool.offsets)) * factor
+    if not (agrees(lists, weights, picks) and is_indicator(lists, weights)):
+        weights[common] = _logit(features, pool.offsets, picks, np.ones(len(lists))) * factor
+    return weights if agrees(lists, weights, picks) else None
+
+
+def agrees(lists: NBest, weights: np.ndarray, picks: np.ndarray) -> bool:
+    return bool(weights.any()) and _agreement(lists, weights, picks) >= ENOUGH_AGREEMENT
+
+
+def is_indicator(lists: NBest, weights: np.ndarray) -> bool:
+    """Whether the scores only say yes or no."""
+    scores, offsets = flat_scores(lists, weights), flat_offsets(lists)
+    gaps = np.repeat(np.maximum.reduceat(scores, offsets[:-1]), lists.sizes) - scores
+    return bool(np.minimum(gaps, gaps.max() - gaps).max() <= 1e-4 * gaps.max())
 
 
 def _recover(lists: NBest) -> tuple[np.ndarray, str | None]:
@@ -72,10 +118,10 @@ def _doubt(lists: NBest, weights: np.ndarray, origin: str) -> str | None:
     return f"{origin} pick what the system picked in only {share:.0%} of the lists."
 
 
-def _sample(lists: NBest) -> NBest:
+def newest_sample(lists: Lists) -> Lists:
     """Enough lists to pin down dense weights. A sparse feature may occur in any list."""
     if isinstance(lists, BanditLog) and lists.logger is not None:
-        lists = lists[lists.logger == lists.logger.max()]  # the one that is live
+        lists = lists[is_newest(lists)]  # the one that is live
     return bounded_sample(lists, 2_000_000 if is_sparse(storage(lists)[0].features) else 130_000)
 
 
@@ -92,8 +138,8 @@ def _choices(lists: NBest) -> np.ndarray:
 def _agreement(lists: NBest, weights: np.ndarray, choices: np.ndarray) -> float:
     """The share of lists in which the choice scores best, up to rounding."""
     scores, offsets = flat_scores(lists, weights), flat_offsets(lists)
-    picks = list_argmax(scores, offsets)
-    gaps = scores[offsets[:-1] + picks] - scores[offsets[:-1] + choices]
+    picks = picks_by(scores, offsets, slots_of(lists))
+    gaps = abs(scores[offsets[:-1] + picks] - scores[offsets[:-1] + choices])
     return float(np.mean((picks == choices) | (gaps < 1e-4 * list_centred(scores, offsets).std())))
 
 
@@ -134,20 +180,25 @@ def _fit_totals(pool: Pool) -> np.ndarray:
     return weights * factor
 
 
-def _on_common_columns(lists: NBest) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _on_common_columns(lists: NBest, usable: Any = None) -> tuple[np.ndarray, ...]:
     """Standardised, with their numbers and factors. Rare features would only memorise rows."""
     pool, columns = bare_pool(lists), Columns.of(lists)
+    if usable is not None:
+        columns = replace(columns, common=columns.common[usable[columns.common]])
     features, factor = _standardised(replace(pool, features=columns.of_common(pool)))
     return features, columns.common, factor
 
 
-def projected(lists: NBest, values: np.ndarray) -> np.ndarray:
-    """The weights whose scores differ inside lists most nearly as ``values`` do."""
-    features, common, factor = _on_common_columns(lists)
+def projected(lists: NBest, values: np.ndarray, usable: np.ndarray | None = None) -> np.ndarray:
+    """Weights on the usable columns, whose scores differ inside lists most as ``values`` do."""
+    features, common, factor = _on_common_columns(lists, usable)
     weights = np.zeros(len(lists.feature_names))
-    found = np.linalg.lstsq(features.T @ features, values @ features, rcond=1e-6)[0]
-    weights[common] = found * factor
+    weights[common] = _least_squares(features, values) * factor
     return weights
+
+
+def _least_squares(features: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.linalg.lstsq(features.T @ features, values @ features, rcond=1e-6)[0]
 
 
 def unrandomised_share(logs: BanditLog) -> np.ndarray:
@@ -155,19 +206,26 @@ def unrandomised_share(logs: BanditLog) -> np.ndarray:
     if logs.propensity is None:
         return np.ones(len(logs))
     # Propensities are often rounded, and 0.334 is no preference among three.
-    return np.maximum(logs.propensity * logs.sizes - 1.02, 0) / np.maximum(logs.sizes - 1.02, 0.5)
+    share = np.maximum(logs.propensity * logs.sizes - 1.02, 0) / np.maximum(logs.sizes - 1.02, 0.5)
+    return share if logs.randomized is None else share * ~logs.randomized
 
 
 def _imitate(lists: NBest, choices: np.ndarray) -> np.ndarray:
-    """A conditional logit. Choices made by a linear rule are separable, hence the small penalty."""
     imitation, offsets = np.zeros(len(lists.feature_names)), flat_offsets(lists)
     counts = unrandomised_share(lists) if isinstance(lists, BanditLog) else np.ones(len(lists))
     if not counts.any():
         return imitation
     features, common, factor = _on_common_columns(lists)
-    if not factor.any():
-        return imitation
-    rows, by_row = offsets[:-1] + choices, np.repeat(counts, lists.sizes)
+    if factor.any():
+        imitation[common] = _logit(features, offsets, choices, counts) * factor
+    return imitation
+
+
+def _logit(
+    features: np.ndarray, offsets: np.ndarray, choices: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """A conditional logit. Choices made by a linear rule are separable, hence the small penalty."""
+    rows, by_row = offsets[:-1] + choices, np.repeat(counts, np.diff(offsets))
     penalty = 1e-4
 
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -177,12 +235,10 @@ def _imitate(lists: NBest, choices: np.ndarray) -> np.ndarray:
         gradient = (by_row * probability) @ features + 2 * penalty * weights
         return loss + penalty * weights @ weights, gradient
 
-    found = scipy.optimize.minimize(
+    return scipy.optimize.minimize(
         loss_and_gradient,
-        np.zeros(len(factor)),
+        np.zeros(features.shape[1]),
         jac=True,
         method="L-BFGS-B",
         options={"maxiter": 200},
-    )
-    imitation[common] = found.x * factor
-    return imitation
+    ).x

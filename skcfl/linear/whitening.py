@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from skcfl.data.kernels import blocks, is_sparse, list_centred, list_sum
+from skcfl.data.kernels import blocks, is_sparse, list_centred
 from skcfl.data.nbest import NBest, bare_pool, flat_offsets, pool_rows, storage
 from skcfl.data.pool import Pool
 from skcfl.data.sampling import bounded_sample
-from skcfl.features.spread import feature_spread
+from skcfl.features.spread import feature_spread, n_lists_varying, rows_at_once
 from skcfl.linear.scores import flat_scores
 
 _MOST_WHITENED = 200
@@ -51,6 +51,11 @@ class Whitening:
         root = (vectors / np.sqrt(values + _EIGENVALUE_FLOOR)) @ vectors.T
         return cls(cls.scaling(spread).factor, common, root / spread[common, None])
 
+    def without(self, frozen: np.ndarray) -> "Whitening":
+        """No move changes the weights of these columns."""
+        matrix = self.matrix * ~frozen[self.common, None]
+        return Whitening(self.factor * ~frozen, self.common, matrix)
+
     def weights(self, move: np.ndarray) -> np.ndarray:
         change = self.factor * move
         change[self.common] = self.matrix @ move[self.common]
@@ -64,8 +69,12 @@ class Whitening:
 
 def column_spread(lists: NBest) -> np.ndarray:
     """Each feature's standard deviation inside lists. A sparse one may occur in any of them."""
-    rows = 4_000_000 if is_sparse(storage(lists)[0].features) else 500_000
-    return feature_spread(bare_pool(bounded_sample(lists, rows)))
+    features = storage(lists)[0].features
+    lists = bounded_sample(lists, 4_000_000 if is_sparse(features) else 500_000)
+    squares = np.zeros(features.shape[1])
+    for block in blocks(sizes := lists.sizes, rows_at_once(features)):
+        squares += feature_spread(bare_pool(lists[block])) ** 2 * sizes[block].sum()
+    return np.sqrt(squares / sizes.sum())
 
 
 def score_spread(lists: NBest, weights: np.ndarray) -> float:
@@ -84,10 +93,4 @@ def quick_scores(lists: NBest, weights: np.ndarray) -> np.ndarray:
 
 def varying_share(pool: Pool) -> np.ndarray:
     """For each feature, the share of the lists in which it varies."""
-    rows = np.arange(pool.offsets[-1])
-    previous = np.maximum(rows - 1, np.repeat(pool.offsets[:-1], np.diff(pool.offsets)))
-    changes = pool.features != pool.features[previous]
-    if not is_sparse(changes):
-        return (list_sum(changes, pool.offsets) > 0).mean(axis=0)
-    members = type(changes)((np.ones(len(rows)), rows, pool.offsets))
-    return np.bincount((members @ changes).indices, minlength=changes.shape[1]) / len(pool)
+    return n_lists_varying(pool.features, pool.offsets) / len(pool)

@@ -19,13 +19,16 @@ def as_metric(metric: Any, **options: Any) -> Metric:
         name = metric.lower() if metric not in known and metric.lower() in known else metric
         metric = registry.create("metrics", name, **options)
     elif options:
-        raise InputError(f"Give {', '.join(options)} to the metric itself, or name the metric.")
+        raise InputError(
+            f"The options {', '.join(options)} go with a metric's name. For a metric object, "
+            "pass them to its class."
+        )
     if isinstance(metric, type):
         raise InputError(f"metric must be a name or an instance: write {metric.__name__}().")
     if missing := [member for member in MEMBERS if not hasattr(metric, member)]:
         kind = type(metric)
         raise InputError(
-            f"{kind.__module__}.{kind.__name__} is no metric: it lacks {', '.join(missing)}. "
+            f"{kind.__module__}.{kind.__name__} is not a metric: it lacks {', '.join(missing)}. "
             "Use a name such as 'bleu', or a class from skcfl.metrics."
         )
     if not isinstance(metric.signature, str) or metric.greater_is_better not in (True, False):

@@ -6,21 +6,24 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 from skcfl.data.kernels import blocks
-from skcfl.data.nbest import as_nbest, own_storage, with_pool
+from skcfl.data.nbest import Lists, as_nbest, own_storage, storage, with_pool
 from skcfl.data.pool import Pool
 from skcfl.data.text import TextColumn
 from skcfl.exceptions import InputError, some_of
 from skcfl.hookspecs import Metric
 from skcfl.metrics.lookup import as_metric, checked_scores, metric_name
-from skcfl.metrics.mismatch import warn_of_mismatch
+from skcfl.metrics.mismatch import check_pairing
 from skcfl.metrics.segments import TextLists
 
 BLOCK_ROWS = 1 << 15
 
 
-def with_references(lists: Any, references: Any, metric: Any = "bleu") -> Any:
+def with_references(
+    lists: Any, references: Any, metric: Any = "bleu", *, trust_references: bool = False
+) -> Any:
     """Attach a metric's statistics to every candidate, for tuning and scoring.
 
     Parameters
@@ -34,6 +37,8 @@ def with_references(lists: Any, references: Any, metric: Any = "bleu") -> Any:
     metric : str or metric, default="bleu"
         ``"bleu"``, ``"chrf"``, ``"ter"``, ``"wer"``, a plugin's name, or an object such as
         ``BLEU(tokenize="none")``.
+    trust_references : bool, default=False
+        Go on even if the candidates score as well against other lists' references.
 
     Returns
     -------
@@ -50,14 +55,21 @@ def with_references(lists: Any, references: Any, metric: Any = "bleu") -> Any:
     """
     lists, metric = as_nbest(lists), as_metric(metric)
     entries = checked_references(references, lists.ids)
+    if storage(lists)[0].texts is None:
+        raise InputError("These lists hold no text to compare with references: pass texts=.")
+    check_pairing(lists, entries, metric, trust_references)
+    return with_statistics(lists, entries, metric)
+
+
+def with_statistics(lists: Lists, entries: Sequence[Sequence[str]], metric: Metric) -> Lists:
+    """`with_references` for lists with text, and references that were checked already."""
     pool, index = own_storage(lists)
     _, first_sample = np.unique(index, return_index=True)
     if all(entries[first_sample[at]] == entry for at, entry in zip(index, entries, strict=True)):
         entries = [entries[sample] for sample in first_sample]
     else:  # samples that share a list have references of their own
         pool, index = pool.take(index), np.arange(len(index))
-    if pool.texts is None:
-        raise InputError("These lists hold no text to compare with references: pass texts=.")
+    assert pool.texts is not None
     statistics = candidate_statistics(metric, pool.texts, pool.offsets, entries)
     pool = replace(pool, statistics=statistics, metric=metric)
     _check_finite(pool, statistics, metric)
@@ -86,7 +98,11 @@ def checked_references(references: Any, ids: np.ndarray) -> list[list[str]]:
         by_stream = entries and all(
             isinstance(entry, list | tuple) and len(entry) == len(ids) for entry in entries
         )
-        hint = " This looks like sacrebleu's layout: pass zip(*references)." if by_stream else ""
+        hint = (
+            " If each entry is a whole set of references, as in sacrebleu, pass zip(*references)."
+            if by_stream
+            else ""
+        )
         raise InputError(
             f"There are {len(ids):,} lists but references for {len(entries):,}. Give one entry "
             f"for each list: a string, or a sequence of strings.{hint}"
@@ -140,9 +156,6 @@ def candidate_statistics(
     metric: Metric, texts: TextColumn, offsets: np.ndarray, references: Sequence[Sequence[str]]
 ) -> np.ndarray:
     """A row for each text, computed in blocks of whole lists to bound the memory."""
-    from tqdm import tqdm
-
-    warn_of_mismatch(texts, offsets, references, metric)
     name, statistics = metric_name(metric), np.empty((0, 0))
     with tqdm(
         total=len(texts), desc=name, unit=" candidates", delay=2, disable=None, leave=False

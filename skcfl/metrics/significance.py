@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from skcfl.data.nbest import NBest, as_nbest, rows_at
-from skcfl.exceptions import InputError, warn
+from skcfl.exceptions import InputError, note
 from skcfl.hookspecs import Metric
 from skcfl.metrics.lookup import checked_scores, direction, metric_name
 from skcfl.metrics.references import unlabelled, with_references
@@ -128,9 +128,9 @@ def compare(
     n_changed = int((first != second).any(axis=1).sum())
     first, second = _by_input(first, lists.groups), _by_input(second, lists.groups)
     if 0 < (differing := (first != second).any(axis=1).sum()) < FEW_DIFFERENCES:
-        warn(
-            f"The systems differ on only {differing} input(s), too few for the bootstrap's "
-            "interval and p-value. Randomisation still holds."
+        note(
+            f"The systems differ on only {differing} input(s), too few to trust the interval or "
+            "the bootstrap. Go by the p-value in the line Randomisation."
         )
 
     scores = checked_scores(metric, np.stack([first.sum(axis=0), second.sum(axis=0)]))

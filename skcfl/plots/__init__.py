@@ -1,4 +1,4 @@
-"""Plots in scikit-learn's Display style. They need matplotlib: ``pip install "skcfl[plot]"``."""
+"""Plots in scikit-learn's Display style. They need matplotlib: ``pip install matplotlib``."""
 
 from skcfl.plots.estimates import EstimatesDisplay
 from skcfl.plots.history import HistoryDisplay

@@ -19,7 +19,7 @@ LONGEST_LABEL = 36
 
 def require_matplotlib() -> None:
     if find_spec("matplotlib") is None:
-        raise ImportError('Plots need matplotlib. Install it with: pip install "skcfl[plot]"')
+        raise ImportError("Plots need matplotlib. Install it with: pip install matplotlib")
 
 
 class Display:
@@ -62,7 +62,7 @@ def fitted_learner(estimator: Any, attribute: str, X: Any = None) -> tuple[Any, 
     *steps, learner = list(model_steps(estimator)) or [estimator]
     if not hasattr(learner, attribute):
         fitted = hasattr(learner, "n_features_in_")
-        reason = "does not keep one" if fitted else "is no fitted learner"
+        reason = "does not keep one" if fitted else "is not a fitted learner"
         raise InputError(f"This plot needs {attribute}, but {type(learner).__name__} {reason}.")
     if X is None:
         return learner, None

@@ -113,8 +113,10 @@ class WeightsDisplay(Display):
         ax.set_yticks(rows, [label(name) for name in self.features_], **LITERAL)
         ax.set_ylim(len(shown) - 0.4, -0.6)
         ax.grid(axis="x", alpha=0.3)
-        quantity = "Weight" if self.spread is None else "Weight × spread inside lists"
-        ax.set_xlabel(f"{quantity}, each vector at length 1")
+        quantity = (
+            "Weight" if self.spread is None else "Weight × how much the feature varies in a list"
+        )
+        ax.set_xlabel(f"{quantity} (relative)")
         if len(shown) < len(after):
             ax.set_ylabel(f"The {len(shown)} largest changes of {len(after):,}")
         legend_above(ax, bars)

@@ -13,11 +13,16 @@ from skcfl.data.intake import flat_numbers
 from skcfl.data.kernels import blocks, row_numbers
 from skcfl.data.log import BanditLog
 from skcfl.data.nbest import NBest, flat_offsets, storage, view_of
-from skcfl.data.splits import fold_numbers
+from skcfl.data.splits import N_FOLDS, fold_numbers
 from skcfl.estimator import in_fitted_order, record_columns
 from skcfl.exceptions import InputError
+from skcfl.features.computed import with_named_features
+from skcfl.features.names import is_live
 from skcfl.hookspecs import ListRewardModel
-from skcfl.rewards.model import LinearModel
+from skcfl.linear.columns import filled
+from skcfl.linear.live_system import LiveSystem
+from skcfl.rewards.bayesian import BayesianRewardModel
+from skcfl.rewards.looks import Looks, as_ratings, estimated_looks
 from skcfl.rewards.rows import InSample, RowModel
 
 
@@ -26,8 +31,10 @@ class CrossFit:
 
     feature_names_in_: np.ndarray
 
-    def __init__(self, models: Sequence[Any], logs: BanditLog, folds: np.ndarray) -> None:
-        self.models = models
+    def __init__(
+        self, models: Sequence[Any], logs: BanditLog, folds: np.ndarray, looks: Looks | None = None
+    ) -> None:
+        self.models, self._looks = models, looks
         self._fold_of = dict(zip(map(str, logs.ids.tolist()), folds.tolist(), strict=True))
         record_columns(self, logs)
 
@@ -37,6 +44,8 @@ class CrossFit:
         rewards = np.empty(offsets[-1], dtype)
         for model, members, part in self._parts(lists):
             rewards[row_numbers(offsets[members], offsets[members + 1])] = _checked(model, part)
+        if self._looks is not None:
+            rewards *= np.repeat(self._looks.of(lists), lists.sizes)
         return rewards
 
     def predict_at(self, lists: NBest, positions: np.ndarray) -> np.ndarray:
@@ -52,10 +61,11 @@ class CrossFit:
         if not np.isfinite(rewards).all():
             row = np.isfinite(rewards).argmin()
             raise InputError(f"list {lists.ids[row]}: the reward model predicts {rewards[row]}.")
-        return rewards
+        return rewards if self._looks is None else rewards * self._looks.of(lists)
 
     def _parts(self, lists: NBest) -> Iterator[tuple[Any, np.ndarray, NBest]]:
         """Blocks of lists, without their feedback, each with the model that judges it."""
+        lists = with_named_features(lists, filter(is_live, self.feature_names_in_))
         pool, index = storage(in_fitted_order(self, lists))
         lists, sizes = view_of(pool)[index], lists.sizes
         folds = np.array([self._fold_of.get(str(each), 0) for each in lists.ids.tolist()])
@@ -69,7 +79,7 @@ def cross_fit(
     logs: BanditLog,
     model: Any = "auto",
     *,
-    n_folds: int = 5,
+    n_folds: int = N_FOLDS,
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> CrossFit:
@@ -77,14 +87,19 @@ def cross_fit(
     generator = check_random_state(random_state)
     folds = fold_numbers(logs.groups, n_folds, generator)
     model = as_reward_model(model, int(generator.randint(2**31 - 1)))
-    if isinstance(model, LinearModel):
-        return CrossFit(model.fit_folds(logs, folds), logs, folds)
+    if isinstance(model, BayesianRewardModel):
+        named, models = model.fit_folds(logs, folds)
+        return CrossFit(models, named, folds, model.looks)
+    looks = None
+    if logs.slot is not None:
+        live = LiveSystem.of(complete := filled(logs))
+        logs = as_ratings(logs, looks := estimated_looks(live.added_to(complete), live.weights))
     if isinstance(model, InSample) or folds.max() == 0:
-        return CrossFit([_fitted(model, logs)], logs, np.zeros_like(folds))
+        return CrossFit([_fitted(model, logs)], logs, np.zeros_like(folds), looks)
     models = Parallel(n_jobs=n_jobs, prefer="threads")(
         delayed(_fitted)(model, logs[folds != fold]) for fold in range(folds.max() + 1)
     )
-    return CrossFit(models, logs, folds)
+    return CrossFit(models, logs, folds, looks)
 
 
 def as_reward_model(model: Any, seed: int | None) -> Any:
@@ -111,7 +126,7 @@ def _fitted(model: Any, logs: BanditLog) -> Any:
 
 
 def _checked(model: Any, lists: NBest) -> np.ndarray:
-    if isinstance(model, LinearModel):
+    if isinstance(model, BayesianRewardModel):
         return model.predict(lists)
     name = type(getattr(model, "estimator", model)).__name__
     predictions = model.predict_lists(lists)

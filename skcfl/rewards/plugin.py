@@ -4,8 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from skcfl.hookspecs import hookimpl
-from skcfl.rewards.model import LinearModel
+from skcfl.rewards.bayesian import BayesianRewardModel
 from skcfl.rewards.rows import InSample, WithListContext
+
+
+def face_value(**options: Any) -> BayesianRewardModel:
+    """The default model, with no allowance for the bias of a log that did not explore."""
+    return BayesianRewardModel(confounding=0).set_params(**options)
 
 
 def boosting(**options: Any) -> WithListContext:
@@ -26,4 +31,9 @@ def forest(**options: Any) -> InSample:
 
 @hookimpl
 def skcfl_reward_models() -> Mapping[str, Callable[..., Any]]:
-    return {"auto": LinearModel, "boosting": boosting, "forest": forest}
+    return {
+        "auto": BayesianRewardModel,
+        "face-value": face_value,
+        "boosting": boosting,
+        "forest": forest,
+    }

@@ -9,15 +9,19 @@ Only the slope ranks candidates. ``unrandomised`` is the part of the contrast th
 and chance did not, so the bias is what no amount of deterministic data can tell from the slope.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 # `along` and the size of the deviation are log-normal, in standard deviations of the reward. On
 # rated and translated lists alike, both were near a tenth. A long log overrules this.
 TYPICAL_SIZE, ALONG_LOG_WIDTH, DEVIATION_LOG_WIDTH = 0.1, 1.0, 0.8
+# `along` of a fixed rule, such as "always this model", which looks at no candidate.
+RULE_SIZE = 0.02
 # The chance that the logger is right as it is. It spares a good logger many small, bad moves.
-LOGGER_IS_RIGHT = 0.1
+LOGGER_IS_RIGHT = 0.25
 # The chance that the ratings have nothing to do with the features. It lets noise change nothing.
 ALL_IS_NOISE = 0.1
 # The bias is as large as a typical slope. Without it, a deterministic log can undo a good logger.
@@ -31,7 +35,7 @@ CARRY_OVER = 0.4
 # it. So one strong feature is not shrunk along with hundreds of idle ones.
 SCALE_CONFIDENCE = 4
 
-_ALONG = np.geomspace(0.005, 1.5, 24)
+ALONG = np.geomspace(0.005, 1.5, 24)
 _DEVIATION = np.r_[0, np.geomspace(0.01, 1.5, 14)]
 _CONTEXT = np.geomspace(0.003, 0.6, 12)
 _ROUNDS, _DRAWS = 3, 400
@@ -40,8 +44,10 @@ _ROUNDS, _DRAWS = 3, 400
 @dataclass(frozen=True, eq=False)
 class Prior:
     logger: np.ndarray  # its weights, such that its scores spread by 1 inside a list; or zeros
+    along: np.ndarray  # the chance of each value in ALONG
     families: np.ndarray  # a number for each column; -1 if it moves with the logger alone
     coverage: np.ndarray  # each column's variance among what was shown, over that inside lists
+    confounding: float = CONFOUNDING
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,21 +59,28 @@ class Posterior:
     bias: np.ndarray
     slope: np.ndarray
     draws: np.ndarray  # of the slope
-    noise: float  # a standard deviation
+    deviation: float  # of the rewards
+    noise: float  # the part of that deviation which the model leaves unexplained
     chance_of_signal: float  # all the rest takes it that the ratings are not pure noise
 
 
-def fit_posterior(moments: np.ndarray, prior: Prior) -> Posterior:
+Revision = Callable[[Prior, Posterior], Prior]
+
+
+def fit_posterior(
+    moments: np.ndarray, n_rows: float, prior: Prior, revised: Revision | None = None
+) -> Posterior:
     """Fit from the sums of products of ``[1, context, unrandomised, contrast, reward]``.
 
-    The context begins with the list's mean of each of the contrast's columns.
+    The context begins with the list's mean of each of the contrast's columns. ``revised`` makes
+    the final prior from a first posterior.
     """
-    n_rows, width = moments[0, 0], len(prior.logger)
-    means = moments[0, 1:] / n_rows
-    products = moments[1:, 1:] - n_rows * np.outer(means, means)
+    width, means = len(prior.logger), moments[0, 1:] / moments[0, 0]
+    products = moments[1:, 1:] - moments[0, 0] * np.outer(means, means)
     split, zeros = len(means) - 2 * width - 1, np.zeros(width)
     if products[-1, -1] <= 1e-12 * moments[-1, -1]:
-        return Posterior(means[-1], np.zeros(split), zeros, zeros, np.zeros((_DRAWS, width)), 0, 0)
+        draws = np.zeros((_DRAWS, width))
+        return Posterior(means[-1], np.zeros(split), zeros, zeros, draws, 0, 0, 0)
     unit = np.sqrt(products[-1, -1] / n_rows)
     products[-1] /= unit
     products[:, -1] /= unit
@@ -77,32 +90,37 @@ def fit_posterior(moments: np.ndarray, prior: Prior) -> Posterior:
     spread = np.sqrt(
         max(carried @ products[-width - 1 : -1, -width - 1 : -1] @ carried, 0) / n_rows
     )
-    carried = carried / spread if spread > 1e-9 * np.linalg.norm(carried) else zeros
+    # A router's columns have equal means for all its models, and then only rounding would spread.
+    carried = carried / spread if spread > 1e-3 * np.linalg.norm(carried) else zeros
+    on_context, for_context = _on_context(products, split, n_rows)
+    within = products[split:, split:] - products[:split, split:].T @ on_context
 
-    on_context, evidence = _on_context(products, split, n_rows)
-    left = products[split:, split:] - products[:split, split:].T @ on_context
-    evidence += _on_bias(left, shares, n_rows)[1]
-    # Where the logger always chose alike, as with a fault that it never let through, the contrast
-    # only mirrors the list's mean. What that seems to do is all bias.
-    on_bias = _on_bias(
-        left, shares * np.maximum(WELL_COVERED / (prior.coverage + 1e-8), 1), n_rows
-    )[0]
-    left = left[width:, width:] - left[:width, width:].T @ on_bias
+    def under(prior: Prior) -> Posterior:
+        biases = prior.confounding**2 * shares
+        for_bias = _on_bias(within, biases, n_rows)[1]
+        # Where the logger always chose alike, as with a fault that it never let through, the
+        # contrast only mirrors the list's mean. What that seems to do is all bias.
+        biases *= np.maximum(WELL_COVERED / (prior.coverage + 1e-8), 1)
+        on_bias = _on_bias(within, biases, n_rows)[0]
+        left = within[width:, width:] - within[:width, width:].T @ on_bias
 
-    slope, draws, noise, for_slope = _slope(left, n_rows, prior, shares, carried)
-    odds_of_noise = ALL_IS_NOISE / (1 - ALL_IS_NOISE) * np.exp(min(-evidence - for_slope, 50))
-    bias = on_bias @ np.r_[-slope, 1]
-    effects = on_context @ np.r_[-bias, -slope, 1]
-    intercept = means[-1] - unit * means[:-1] @ np.r_[effects, bias, slope]
-    return Posterior(
-        intercept,
-        unit * effects,
-        unit * bias,
-        unit * slope,
-        unit * draws,
-        unit * np.sqrt(noise),
-        1 / (1 + odds_of_noise),
-    )
+        slope, draws, noise, for_slope = _slope(left, n_rows, prior, shares, carried)
+        evidence = for_context + for_bias + for_slope
+        odds_of_noise = ALL_IS_NOISE / (1 - ALL_IS_NOISE) * np.exp(min(-evidence, 50))
+        bias = on_bias @ np.r_[-slope, 1]
+        effects = on_context @ np.r_[-bias, -slope, 1]
+        return Posterior(
+            means[-1] - unit * means[:-1] @ np.r_[effects, bias, slope],
+            unit * effects,
+            unit * bias,
+            unit * slope,
+            unit * draws,
+            unit,
+            unit * np.sqrt(noise),
+            1 / (1 + odds_of_noise),
+        )
+
+    return under(revised(prior, under(prior)) if revised else prior)
 
 
 def _equal_shares(families: np.ndarray) -> np.ndarray:
@@ -127,10 +145,10 @@ def _on_context(products: np.ndarray, split: int, n_rows: float) -> tuple[np.nda
     return vectors @ (rotated / (values + size**-2)[:, None]), log_evidence(size)
 
 
-def _on_bias(products: np.ndarray, shares: np.ndarray, n_rows: float) -> tuple[np.ndarray, float]:
+def _on_bias(products: np.ndarray, biases: np.ndarray, n_rows: float) -> tuple[np.ndarray, float]:
     """Regress the other columns on the unrandomised ones, and give the log evidence for a bias."""
-    width, precision = len(shares), n_rows / max(products[-1, -1], 1.0)
-    root = CONFOUNDING * np.sqrt(shares * precision)[:, None]
+    width, precision = len(biases), n_rows / max(products[-1, -1], 1.0)
+    root = np.sqrt(biases * precision)[:, None]
     penalised = root * products[:width, :width] * root.T + np.eye(width)
     on_bias = root * np.linalg.solve(penalised, root * products[:width, width:])
     explained = precision * products[:width, -1] @ on_bias[:, -1]
@@ -148,7 +166,7 @@ def _slope(
     for _ in range(_ROUNDS):  # the slope, the noise and the scales are learned in turns
         scales = shares * own * of_family
         scales /= scales.sum() or 1
-        grid = _Grid(products / noise, prior.logger, carried, scales)
+        grid = _Grid(products / noise, prior, carried, scales)
         squares, determined = grid.evidence_of_scales()
         misfit = np.r_[-grid.mean, 1] @ products @ np.r_[-grid.mean, 1]
         noise = (max(misfit, 0) + 1) / (max(n_rows - determined.sum(), 0) + 1)
@@ -168,7 +186,7 @@ class _Grid:
     """The posterior for each ``along`` (first axis) and each size of the deviation (second)."""
 
     def __init__(
-        self, products: np.ndarray, logger: np.ndarray, carried: np.ndarray, scales: np.ndarray
+        self, products: np.ndarray, prior: Prior, carried: np.ndarray, scales: np.ndarray
     ) -> None:
         precision, signal = products[:-1, :-1], products[:-1, -1]
         root = np.column_stack([np.diag(np.sqrt(scales)), CARRY_OVER * carried])
@@ -177,22 +195,18 @@ class _Grid:
         sharpening = 1 + _DEVIATION[:, None] ** 2 * np.maximum(values, 0)
         self._variance = _DEVIATION[:, None] ** 2 / sharpening
 
-        self._directions = np.array([logger, CARRY_OVER * carried])
-        self._sizes = np.stack(np.meshgrid(_ALONG, _DEVIATION, indexing="ij"), axis=-1)
+        self._directions = np.array([prior.logger, CARRY_OVER * carried])
+        self._sizes = np.stack(np.meshgrid(ALONG, _DEVIATION, indexing="ij"), axis=-1)
         pulled = self._directions @ precision
         unexplained = signal @ self._axes - self._sizes @ (pulled @ self._axes)
         self._parts = unexplained * self._variance
+        deviation = log_normal(_DEVIATION[1:], TYPICAL_SIZE, DEVIATION_LOG_WIDTH)
         log_weights = (
             self._sizes @ (self._directions @ signal)
             - ((self._sizes @ (pulled @ self._directions.T)) * self._sizes).sum(axis=-1) / 2
             + ((unexplained * self._parts).sum(axis=-1) - np.log(sharpening).sum(axis=-1)) / 2
-            + np.log(_log_normal(_ALONG, ALONG_LOG_WIDTH))[:, None]
-            + np.log(
-                np.r_[
-                    LOGGER_IS_RIGHT,
-                    (1 - LOGGER_IS_RIGHT) * _log_normal(_DEVIATION[1:], DEVIATION_LOG_WIDTH),
-                ]
-            )
+            + np.log(np.maximum(prior.along, 1e-300))[:, None]
+            + np.log(np.r_[LOGGER_IS_RIGHT, (1 - LOGGER_IS_RIGHT) * deviation])
         )
         self.evidence = float(np.logaddexp.reduce(log_weights, axis=None))
         self._weights = np.exp(log_weights - self.evidence)
@@ -219,6 +233,7 @@ class _Grid:
         return np.vstack([centres + offsets, centres - offsets])
 
 
-def _log_normal(sizes: np.ndarray, width: float) -> np.ndarray:
-    density = np.exp(-((np.log(sizes / TYPICAL_SIZE) / width) ** 2) / 2)
-    return density / density.sum()
+def log_normal(grid: np.ndarray, median: Any, width: float) -> np.ndarray:
+    """Chances on a geometric grid. A column of medians gives a row for each."""
+    density = np.exp(-((np.log(grid / median) / width) ** 2) / 2)
+    return density / density.sum(axis=-1, keepdims=True)

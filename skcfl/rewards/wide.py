@@ -29,13 +29,13 @@ def ridge_scores(
     One ridge sees what was shown as it is, and so also learns from how lists differ. The other sees
     only how it differs from its list. ``factor`` gives the columns their units.
     """
-    features, sizes = storage(logs)[0].features, logs.sizes
+    features, sizes = storage(logs)[0].features[:, family], logs.sizes
     averaging = scipy.sparse.csr_array(
         (np.repeat(1 / sizes, sizes), pool_rows(logs), flat_offsets(logs)),
         shape=(len(logs), features.shape[0]),
     )
-    shown = features[rows_at(logs, logs.chosen)][:, family]
-    for rows in (shown, shown - (averaging @ features)[:, family]):
+    shown = features[rows_at(logs, logs.chosen)]
+    for rows in (shown, shown - averaging @ features):
         rows = scipy.sparse.csr_array(rows * factor) if is_sparse(rows) else rows * factor
         if (found := _best_ridge(rows, target, weights, folds)) is not None:
             yield found * factor[:, None]

@@ -7,7 +7,6 @@ a list's pick changes where the upper envelope of its lines bends.
 import numpy as np
 
 from skcfl.compiled import kernel
-from skcfl.tuners.problem import lowest_of_each
 
 # Bends this close are one bend and rounding. Between them lie only ties, broken by noise.
 RELATIVE_WIDTH, ABSOLUTE_WIDTH = 1e-6, 1e-9
@@ -27,13 +26,12 @@ def bends(
     From each list's line in ``tops``, the highest at 0, it goes to the line that overtakes it
     first, and drops those that are no steeper. Envelopes have few lines, so this beats sorting.
     """
-    find = _compiled_bends if _compiled_bends.pays(2 * len(slopes)) else _bends
     least_haste = 1 / limit if limit else np.inf
-    hastes, befores, afters = find(intercepts, slopes, tie_order, offsets, tops, least_haste)
-    order = np.argsort(afters)  # the twins find the same bends in different orders
-    return 1 / hastes[order], befores[order], afters[order]
+    hastes, befores, afters = _bends(intercepts, slopes, tie_order, offsets, tops, least_haste)
+    return 1 / hastes, befores, afters
 
 
+@kernel(error_model="numpy")
 def _bends(
     intercepts: np.ndarray,
     slopes: np.ndarray,
@@ -43,42 +41,6 @@ def _bends(
     least_haste: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A line's *haste* is the inverse of where it overtakes, and negative if it falls behind."""
-    rows, heights, rises = np.arange(len(slopes)), intercepts, slopes
-    hastes, befores, afters = [], [], []
-    while len(rows):
-        sizes = offsets[1:] - offsets[:-1]
-        haste, gaps = rises - slopes[tops].repeat(sizes), intercepts[tops].repeat(sizes) - heights
-        with np.errstate(over="ignore"):
-            haste /= np.maximum(gaps, _TINY, out=gaps)
-        most = np.maximum.reduceat(haste, offsets[:-1])
-        hits = (haste == np.where(most > least_haste, most, np.nan).repeat(sizes)).nonzero()[0]
-        lists = offsets.searchsorted(hits, "right") - 1
-        chosen = lowest_of_each(lists, tie_order[rows[hits]])
-        lists, winners = lists[chosen], rows[hits[chosen]]
-        hastes.append(most[lists])
-        befores.append(tops[lists])
-        afters.append(winners)
-
-        tops, to_beat = tops.copy(), np.full(len(tops), np.inf)
-        tops[lists], to_beat[lists] = winners, slopes[winners]
-        kept = (rises > to_beat.repeat(sizes)).nonzero()[0]
-        rows, heights, rises = rows[kept], heights[kept], rises[kept]
-        offsets = kept.searchsorted(offsets)
-        alive = offsets[1:] > offsets[:-1]
-        tops, offsets = tops[alive], np.append(offsets[:-1][alive], len(kept))
-    return np.concatenate(hastes), np.concatenate(befores), np.concatenate(afters)
-
-
-@kernel(error_model="numpy")
-def _compiled_bends(
-    intercepts: np.ndarray,
-    slopes: np.ndarray,
-    tie_order: np.ndarray,
-    offsets: np.ndarray,
-    tops: np.ndarray,
-    least_haste: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Several times as fast, for searches that go on long enough to repay numba's start."""
     hastes, n_bends = np.empty(len(slopes)), 0
     befores, afters = np.empty(len(slopes), np.int64), np.empty(len(slopes), np.int64)
     rivals = np.empty(len(slopes), np.uint64)  # unsigned indices spare the check for negative ones

@@ -50,7 +50,8 @@ def _finder(names: Sequence[str]) -> Callable[[Any, str], list[int]]:
         if isinstance(feature, str) and feature in columns_by_name():
             return columns_by_name()[feature]
         raise InputError(
-            f"{parameter} names {feature!r}, which is no feature. The lists have: {some_of(names)}."
+            f"{parameter} names {feature!r}, which is not a feature. "
+            f"The lists have: {some_of(names)}."
         )
 
     return find

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import effective_n_jobs
 
 from skcfl.parameters import require, require_count, require_flag
 from skcfl.tuners.base import Tuner
@@ -45,16 +47,85 @@ class Search:
         self.stages.append(Stage(self.number, stage, self.value, _seconds(problem)))
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class MERT(Tuner):
-    """`MERTLineSearch` describes the settings."""
+class MERTLineSearch(Tuner):
+    """Minimum error rate training: exact line searches on the corpus metric.
 
-    anneal: bool = True
-    directions: Collection[str] = DIRECTIONS
-    n_restarts: int = 8
-    max_iter: int = 30
-    fixed: Any = None
-    bounds: Any = None
+    Each search anneals a softened metric from its starting point. Those that can still win then
+    move to the best place on one line after another. The result never scores below the start, and
+    gains nothing from ties.
+    ``MERTLineSearch(anneal=False, directions=["axes"], n_restarts=20)`` is Och's plain search.
+
+    Parameters
+    ----------
+    anneal : bool, default=True
+        Begin each search by climbing the metric that a softmax over each list expects, while the
+        softmax hardens. The untouched start then competes as one more search.
+    directions : collection of {"axes", "random", "gradient"}, default=all three
+        The lines of a round: along single weights, at random, and along the gradient of the
+        expected metric. Beside other kinds, a round takes at most 32 of the axes.
+    n_restarts : int, default=8
+        Searches from random points, besides that from the start.
+    max_iter : int, default=30
+        The most rounds in a search. It ends sooner once a round gains next to nothing.
+    fixed : collection of features, or {feature: value}, optional
+        Weights that keep their starting value, or take the given one unless it is None. A feature
+        is a name, a column number, or a label such as ``"tm"`` for ``tm_0``, ``tm_1``, ...
+    bounds : {feature: (lowest, highest)}, optional
+        Limits in the features' own units, with None for no limit.
+    coef_init : array or {name: value}, optional
+        The starting weights. By default they are recovered from the lists' totals or order.
+    random_state : int, RandomState, Generator or None, default=0
+    n_jobs : int, optional
+        Threads, over which the searches are spread. They do not change the result.
+    verbose : int, default=0
+        Show a progress bar.
+
+    Attributes
+    ----------
+    coef_, coef_init_ : ndarray
+        The tuned and the starting weights, in the features' own units, and at the same size as
+        far as the limits allow.
+    constant_features_ : ndarray of str
+        Features that never vary inside a list. Their weights stay at the start.
+    history_ : dict of ndarray
+        An ``"epoch"`` is one ``"stage"`` ("start", "anneal" or "round") of one ``"search"``. It has
+        the score ``"reached"``, the best ``"score"`` so far, and the process's CPU ``"seconds"``
+        since ``fit`` began.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> lists = [[[2, 4], [3, 8], [6, 1]], [[-3, -3], [1, -5], [-5, -3]]]
+    >>> gains = [[0.28, 0.42, 0.12], [0.15, 0.18, 0.34]]
+    >>> MERTLineSearch().fit(lists, gains).predict(lists).tolist()
+    [1, 2]
+    """
+
+    def __init__(
+        self,
+        *,
+        anneal: bool = True,
+        directions: Collection[str] = DIRECTIONS,
+        n_restarts: int = 8,
+        max_iter: int = 30,
+        fixed: Any = None,
+        bounds: Any = None,
+        coef_init: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.anneal = anneal
+        self.directions = directions
+        self.n_restarts = n_restarts
+        self.max_iter = max_iter
+        self.fixed = fixed
+        self.bounds = bounds
+        self.coef_init = coef_init
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _check_parameters(self) -> None:
         def are_known(kinds: Any) -> bool:
@@ -96,16 +167,18 @@ class MERT(Tuner):
 
         seeds = random.integers(2**63, size=1 + self.n_restarts + self.anneal)
         begun = partial(self._begun, problem, space, seeds)
-        searches = climbers = self._map(begun, range(len(seeds)), "search")
+        searches = self._map(begun, range(len(seeds)), "search")
+        climb = partial(self._climbed, problem)
+        ranked = sorted(searches, key=lambda search: -search.value)
+        # A second thread would only wait for the leader, so it climbs the runner-up just in case.
+        climbed = self._map(climb, ranked[: min(effective_n_jobs(self.n_jobs), 2)], "climb")
         if self.anneal:
             # Lines add little to an annealed point. The leader shows how much, and a search that
             # is more than that behind it cannot be expected to win.
-            leader = max(searches, key=lambda search: search.value)
-            annealed = leader.value
-            self._climb(problem, leader)
-            enough = annealed - (leader.value - annealed)
-            climbers = [each for each in searches if each is not leader and each.value >= enough]
-        self._map(partial(self._climb, problem), climbers, "climb")
+            enough = ranked[0].value - (climbed[0].value - ranked[0].value)
+            ranked = [each for each in ranked if each.value >= enough]
+        for search in climbed[: len(ranked)] + self._map(climb, ranked[len(climbed) :], "climb"):
+            searches[search.number] = search
         stages = [stage for search in searches for stage in search.stages]
         self._record(sorted(stages, key=lambda stage: stage.stage == "round"))
 
@@ -131,13 +204,15 @@ class MERT(Tuner):
             search.note("anneal", problem)
         return search
 
-    def _climb(self, problem: Problem, search: Search) -> None:
+    def _climbed(self, problem: Problem, begun: Search) -> Search:
+        search = replace(begun, climber=copy(begun.climber), stages=list(begun.stages))
         for _ in range(self.max_iter):
             before = search.value
             search.climber.round(set(self.directions), search.random)
             search.note("round", problem)
             if not search.value > before + TOLERANCE * problem.unit:
                 break
+        return search
 
 
 def _seconds(problem: Problem) -> float:

@@ -1,7 +1,7 @@
 """Batch hope-fear MIRA."""
 
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -24,14 +24,73 @@ RUN_LENGTH = 500
 START_SIZE = 0.2
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class MIRA(Tuner):
-    """`MIRATuner` describes the settings."""
+class MIRATuner(Tuner):
+    """Batch MIRA: small steps toward a hoped-for candidate and away from a feared one.
 
-    C: float | str = "auto"
-    n_epochs: int = 60
-    decay: float = 0.999
-    safe: bool = True
+    Parameters
+    ----------
+    C : float or "auto", default="auto"
+        The cap on a step. Features and gains are standardised, so it has no units. "auto" is
+        0.01 from 1,000 lists on, and grows as they get fewer, so that the weights can go as far.
+    n_epochs : int, default=60
+        Passes over the lists. The result is the running average of the weights after the epoch
+        in which it scored best.
+    decay : float, default=0.999
+        How much of the background corpus remains after each list. A candidate's gain is what it
+        would add to the metric of that corpus. Unused with ``y``.
+    safe : bool, default=True
+        Keep the start if the result scores worse on the tuning lists. Either way, that case gives
+        a `NoImprovementWarning`.
+    coef_init : array or {name: value}, optional
+        The starting weights. By default they are recovered from the lists' totals or order.
+    random_state : int, RandomState, Generator or None, default=0
+        It decides the order of the lists in each epoch.
+    n_jobs : int, optional
+        Unused, because each step depends on the last. All learners accept it.
+    verbose : int, default=0
+        Show a progress bar.
+
+    Attributes
+    ----------
+    coef_, coef_init_ : ndarray
+        The tuned and the starting weights, in the features' own units and at the same size.
+    constant_features_ : ndarray of str
+        Features that never vary inside a list. Their weights stay at the start.
+    history_ : dict of ndarray
+        The ``"score"`` on the tuning lists after each ``"epoch"``; epoch 0 is the start.
+    best_epoch_ : int
+        The epoch whose average was returned.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> lists = [[[2, 4], [3, 8], [6, 1]], [[-3, -3], [1, -5], [-5, -3]]]
+    >>> gains = [[0.28, 0.42, 0.12], [0.15, 0.18, 0.34]]
+    >>> MIRATuner().fit(lists, gains).predict(lists).tolist()
+    [1, 2]
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float | str = "auto",
+        n_epochs: int = 60,
+        decay: float = 0.999,
+        safe: bool = True,
+        coef_init: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.C = C
+        self.n_epochs = n_epochs
+        self.decay = decay
+        self.safe = safe
+        self.coef_init = coef_init
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _check_parameters(self) -> None:
         require(

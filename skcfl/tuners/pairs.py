@@ -70,6 +70,10 @@ def logistic_weights(problem: Problem, pairs: np.ndarray) -> np.ndarray:
         allowed, drawn = np.diff(problem.offsets) - 1, np.bincount(owners, counts)
         counts = counts * np.minimum(allowed[owners] / drawn[owners], 1)
     shares, penalty = counts / counts.sum(), 1 / (DEFAULT_C * counts.sum())
+    found = np.zeros(gaps.shape[1])
+    # Each step of L-BFGS pays for every column, and of sparse ones many are in no pair.
+    used = np.bincount(gaps.indices).nonzero()[0] if is_sparse(gaps) else slice(None)
+    gaps = gaps[:, used]
 
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
         margins = gaps @ weights
@@ -77,9 +81,11 @@ def logistic_weights(problem: Problem, pairs: np.ndarray) -> np.ndarray:
         return loss, penalty * weights - gaps.T @ (shares * scipy.special.expit(-margins))
 
     start, options = np.zeros(gaps.shape[1]), {"maxiter": 1000}
-    return scipy.optimize.minimize(
-        loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options
-    ).x
+    if len(start):
+        found[used] = scipy.optimize.minimize(
+            loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options
+        ).x
+    return found
 
 
 def classifier_weights(

@@ -1,13 +1,12 @@
 """Pairwise ranking optimisation."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from skcfl.data.kernels import blocks, list_centred, list_mean
 from skcfl.data.nbest import view_of
-from skcfl.exceptions import InputError, warn
+from skcfl.exceptions import InputError
 from skcfl.features.spread import typical_spread
 from skcfl.metrics.grades import MeanGrade
 from skcfl.metrics.scoring import flat_gains
@@ -27,19 +26,94 @@ from skcfl.tuners.problem import Problem
 _CACHED_DRAWS = 1 << 15
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class PRO(Tuner):
-    """`PROTuner` describes the settings."""
+class PROTuner(Tuner):
+    """Pairwise ranking optimisation: a classifier learns which of two candidates is better.
 
-    n_draws: int | str = "auto"
-    min_gap: float | str = "auto"
-    n_pairs: int = 50
-    classifier: Any = None
-    max_length_gap: float | None = None
-    interpolation: float | str = "auto"
-    safe: bool = True
+    The pairs are sampled from lists whose candidates have a known quality. Or they are given, as
+    `read_pairs` returns them: then each but a tie counts once, and nothing is sampled.
 
-    _takes_words = True
+    Parameters
+    ----------
+    n_draws : int or "auto", default="auto"
+        Pairs drawn from each list, with replacement. "auto" is half the square of the list's size,
+        from 500 to 5,000, but at most ten times the square: more would only repeat a short list's
+        widest pair.
+    min_gap : float or "auto", default="auto"
+        A pair counts only if its gains differ by this much, in the units of ``y``, or of the
+        sentence score divided by 100: Hopkins and May use 0.05. "auto" is the standard
+        deviation of the gains in a typical list, which suits any scale.
+    n_pairs : int, default=50
+        Of those, the pairs with the widest gaps that are kept from each list.
+    classifier : linear scikit-learn classifier, optional
+        It is cloned, its intercept is switched off, and it sees each pair's difference of
+        standardised features both ways round. By default, logistic regression.
+    max_length_gap : float, optional
+        Drop pairs whose word counts differ by more than this many standard deviations of such
+        differences in their list. The lists must have text.
+    interpolation : float or "auto", default="auto"
+        The result is ``start + interpolation * (learned - start)``, with both at one size. 1 gives
+        the classifier's weights, and a small share steadies a decoding loop. "auto" finds the
+        value from 0 to 2 that scores best on the tuning lists, by exact line search.
+    safe : bool, default=True
+        Keep the start if the result scores worse on the tuning lists. Either way, that case gives
+        a `NoImprovementWarning`.
+    coef_init : array or {name: value}, optional
+        The starting weights. By default they are recovered from the lists' totals or order.
+    random_state : int, RandomState, Generator or None, default=0
+    n_jobs : int, optional
+        Threads for sampling. They do not change the result.
+    verbose : int, default=0
+        Show a progress bar.
+
+    Attributes
+    ----------
+    coef_, coef_init_ : ndarray
+        The tuned and the starting weights, in the features' own units and at the same size.
+    constant_features_ : ndarray of str
+        Features that never vary inside a list. Their weights stay at the start.
+    interpolation_ : float
+        The value used.
+    n_pairs_ : int
+        How many pairs were kept in all.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> lists = [[[2, 4], [3, 8], [6, 1]], [[-3, -3], [1, -5], [-5, -3]]]
+    >>> gains = [[0.28, 0.42, 0.12], [0.15, 0.18, 0.34]]
+    >>> PROTuner().fit(lists, gains).predict(lists).tolist()
+    [1, 2]
+    """
+
+    takes_words = True
+
+    def __init__(
+        self,
+        *,
+        n_draws: int | str = "auto",
+        min_gap: float | str = "auto",
+        n_pairs: int = 50,
+        classifier: Any = None,
+        max_length_gap: float | None = None,
+        interpolation: float | str = "auto",
+        safe: bool = True,
+        coef_init: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_draws = n_draws
+        self.min_gap = min_gap
+        self.n_pairs = n_pairs
+        self.classifier = classifier
+        self.max_length_gap = max_length_gap
+        self.interpolation = interpolation
+        self.safe = safe
+        self.coef_init = coef_init
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _check_parameters(self) -> None:
         def is_gap(value: Any) -> bool:
@@ -67,8 +141,12 @@ class PRO(Tuner):
         pairs = self._sample(problem, random)
         self.n_pairs_ = len(pairs)
         if not len(pairs):
-            warn("No pair of candidates passed the sampler: lower min_gap, or allow longer gaps.")
-            return start
+            if is_auto(self.min_gap) and self.max_length_gap is None:
+                return start
+            raise InputError(
+                "No pair of candidates differs enough in quality and little enough in length. "
+                "Lower min_gap, or raise max_length_gap."
+            )
         if self.classifier is None:
             coefficients = logistic_weights(problem, pairs)
         else:

@@ -32,7 +32,7 @@ class Problem:
         if isinstance(lists, Pairs) and y is None:
             lists, self.is_pairs = pairs_as_lists(lists), True
         self.pool = pool = flat_pool(lists)
-        self.is_from_texts = any(map(is_computed, pool.feature_names))
+        self.is_from_texts = any(is_computed(name) for name in pool.feature_names if ":" in name)
         self.offsets = np.asarray(pool.offsets)
         self.metric = pool.metric if y is None else None
         self.sign = 1 if self.metric is None or self.metric.greater_is_better else -1
@@ -116,7 +116,10 @@ class Problem:
             spread, share = typical_spread(self.pool.features, self.offsets)
         if not (finite := np.isfinite(spread)).all():
             name = self.pool.feature_names[finite.argmin()]
-            raise InputError(f"Feature {name} has values too large to square. Floor or rescale it.")
+            raise InputError(
+                f"Feature {name} has values too large to compute with. Rescale it, or replace a "
+                "stand-in for infinity by a smaller number."
+            )
         return spread, share
 
     @property
@@ -161,8 +164,10 @@ class Problem:
 
     def value(self, weights: np.ndarray) -> float:
         """The objective of what ``predict`` picks."""
-        rows = self.offsets[:-1] + list_argmax(self.scores(weights), self.offsets)
-        return float(self.objective(self.statistics[rows].sum(axis=0)))
+        return self.value_of_picks(list_argmax(self.scores(weights), self.offsets))
+
+    def value_of_picks(self, picks: np.ndarray) -> float:
+        return float(self.objective(self.statistics[self.offsets[:-1] + picks].sum(axis=0)))
 
     def has_choices(self) -> bool:
         """Whether any list has two candidates that differ in both features and statistics."""

@@ -69,7 +69,7 @@ def test_it_closes_nine_tenths_of_the_gap_from_the_best_linear_policy(policy):
 
 def test_the_summary_gives_the_true_gain(policy):
     gain = earned(policy.predict(TEST)) - earned((TEST @ START).argmax(axis=1))
-    assert policy._fit.linear.support.gain == pytest.approx(gain, rel=0.25)
+    assert policy.support_.gain == pytest.approx(gain, rel=0.25)
     assert "rests on exploration" in policy.summary()
     assert evaluate(policy, log_of(seed=2)).verdict == "better"
 
@@ -156,7 +156,9 @@ def test_it_learns_what_a_missing_value_means():
 
 
 def wide(x):
-    rare = sparse.random_array((x.shape[0] * 8, 600), density=0.005, rng=0)
+    rare = sparse.random_array(
+        (x.shape[0] * 8, 600), density=0.005, random_state=np.random.default_rng(0)
+    )
     rows = sparse.hstack([rare, with_gaps(x)._pool.features], "csr")
     return NBest(
         [rows[first : first + 8] for first in range(0, rows.shape[0], 8)], allow_missing=True
@@ -195,15 +197,6 @@ def test_text_features_are_computed_and_a_given_one_is_missed():
     assert model.predict(NBest([[[1], [0]]], feature_names=["judge"], texts=texts)) == [1]
     with pytest.raises(InputError, match="lack: judge"):
         model.predict(NBest(texts=texts))
-
-
-def test_a_model_that_lightgbm_trained_alone_is_read(tmp_path):
-    rows = TEST.reshape(-1, 3)
-    booster = lightgbm.train(
-        {"verbose": -1, "num_threads": 1}, lightgbm.Dataset(rows, product(rows)), 3
-    )
-    booster.save_model(path := tmp_path / "model.txt")
-    assert scores(read_policy(path), NBest(TEST)) == pytest.approx(booster.predict(rows))
 
 
 @pytest.mark.parametrize(
@@ -254,7 +247,7 @@ def test_evaluate_reads_a_model_as_the_policy_or_the_baseline(policy, tmp_path, 
 
 def test_without_lightgbm_one_line_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "lightgbm", None)
-    with pytest.raises(InputError, match=r'^[^\n]*pip install "skcfl\[trees\]"$'):
+    with pytest.raises(InputError, match=r"^[^\n]*pip install lightgbm$"):
         fitted(log_of(n=10))
 
 

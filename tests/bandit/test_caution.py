@@ -13,7 +13,6 @@ from skcfl import (
     InputError,
     NBest,
     NoImprovementWarning,
-    SkcflWarning,
 )
 from tests.bandit.toy_logs import cosine, linear_log, uniform_log
 
@@ -37,6 +36,15 @@ def test_a_logger_that_is_right_is_kept(kind):
     np.testing.assert_allclose(learner.coef_, [1, 1, 0], atol=1e-9)
 
 
+@LEARNERS
+def test_a_gain_no_larger_than_a_logs_usual_bias_is_taken_only_at_face_value(kind):
+    logs = linear_log([1, 1, 0], truth := [0.25, 0.25, 0.06], n_rows=6000, noise=1.5, level=0)
+    learner = kind(reward_model="face-value").fit(logs)
+    assert cosine(learner.coef_, truth) > cosine([1, 1, 0], truth)
+    with pytest.warns(NoImprovementWarning):
+        kind().fit(logs)
+
+
 def test_exploration_lets_a_small_correction_through():
     truth = [1, 1, 0.4]
     learner = DoublyControlledPolicy().fit(linear_log([1, 1, 0], truth, explore=True))
@@ -55,10 +63,31 @@ def test_what_makes_an_input_easy_is_not_taken_for_what_makes_a_candidate_good()
     assert cosine(learner.coef_, [0, 1, 1]) > 0.95
 
 
-def test_an_uncertain_gain_is_reported():
-    logs = linear_log([0, 1, 0], [0, 0.05, 0.2], n_rows=150, noise=1)
-    with pytest.warns(SkcflWarning, match="may be no better than the old, or worse"):
-        assert DoublyControlledPolicy().fit(logs).best_epoch_ > 0
+@pytest.mark.filterwarnings("ignore::skcfl.NoImprovementWarning")
+def test_short_logs_seldom_harm_a_logger_that_is_right():
+    new, kept = np.random.default_rng(99).normal(size=(3000, 5, 6)), []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        lists = rng.normal(size=(200, 5, 6))
+        best = lists[..., 0].argmax(axis=1)
+        shown = np.where(rng.random(200) < 0.5, rng.integers(5, size=200), best)
+        reward = 0.1 * lists[np.arange(200), shown, 0] + rng.normal(size=200)
+        logs = BanditLog(lists, shown, reward, 0.1 + 0.5 * (shown == best))
+        picks = DoublyControlledPolicy(coef_init=np.eye(6)[0]).fit(logs).predict(new)
+        kept.append(new[np.arange(3000), picks, 0].mean() / new[..., 0].max(axis=1).mean())
+    assert np.quantile(kept, 0.15) > 0.9 and np.mean(kept) > 0.95
+
+
+def test_short_steps_end_where_long_ones_do():
+    logs = linear_log([0, 1, 0], [0, 0.5, 0.5])
+    short, usual = (DoublyControlledPolicy(1, eta=eta).fit(logs).coef_ for eta in (0.001, 0.1))
+    assert cosine(short, usual) > 0.995
+
+
+def test_a_climb_that_is_cut_short_says_so():
+    logs = linear_log([0, 1, 0], [0, 0.5, 0.5], explore=True)
+    assert "still improving" in DPMRegressor(max_epochs=3).fit(logs).summary()
+    assert "still improving" not in DPMRegressor().fit(logs).summary()
 
 
 @pytest.mark.parametrize("change", ["feature", "weights", "rewards"])
@@ -194,7 +223,7 @@ def test_the_summary_has_the_gain_and_what_it_rests_on(explore, basis):
         (x @ truth)[new] - (x @ truth)[x[:, 1].argmax()]
         for x, new in zip(logs, learner.predict(logs), strict=True)
     ]
-    low, high = learner._fit.support.interval
+    low, high = learner.support_.interval
     assert 0 < low < np.mean(gains) < high < 2 * np.mean(gains)
     assert basis in learner.summary()
     assert f"{low:+.2g} to {high:+.2g}" in learner.summary()
@@ -210,7 +239,7 @@ def test_lucky_rows_do_not_swell_the_measured_gain():
         learner = DoublyControlledPolicy(coef_init=np.eye(80)[0]).fit(logs)
         new, old = learner.predict(logs), lists[..., 0].argmax(axis=1)
         gains = (lists[np.arange(600), new] - lists[np.arange(600), old]) @ truth
-        errors.append(learner._fit.support.measured[0] - gains.mean())
+        errors.append(learner.held_out_gain_.value - gains.mean())
     assert abs(np.mean(errors)) < 0.08
 
 

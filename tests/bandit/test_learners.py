@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -12,7 +13,6 @@ from skcfl import (
     InputError,
     NBest,
     PerCandidate,
-    SkcflWarning,
     write_nbest,
 )
 from skcfl.bandit.solvers import SGD, Adadelta
@@ -57,7 +57,7 @@ def test_the_history_ends_after_the_best_check(policy):
 @pytest.mark.parametrize("change", [{"alpha": 1}, {"eta": 0.3}, {"batch_size": 200}, {"c": 0.2}])
 def test_each_main_parameter_has_an_effect(task_log, policy, change):
     other = DoublyControlledPolicy(**change).fit(task_log)
-    assert (other.predict(task_log) != policy.predict(task_log)).any()
+    assert not np.allclose(other.coef_, policy.coef_, rtol=1e-5)
 
 
 def test_a_seed_gives_the_same_weights_at_any_n_jobs(task_log, monkeypatch):
@@ -92,11 +92,10 @@ def test_a_log_serves_as_validation_set(task, task_log, safe):
     assert learner.score(task.test) > corpus_score(task.test) + 1
 
 
-def test_a_validation_set_in_other_units_is_reported(task, task_log):
+def test_a_validation_set_that_skipped_the_scaler_is_refused(task, task_log):
     scaled = PerCandidate(FunctionTransformer(lambda rows: 10 * rows)).fit_transform(task_log)
-    with pytest.warns(SkcflWarning, match="another scale in X_val") as caught:
+    with pytest.raises(InputError, match="another scale in X_val"):
         DPMRegressor(max_epochs=1).fit(scaled, X_val=task.dev)
-    assert caught[0].filename == __file__
 
 
 def test_unguarded_fits_stop_on_held_out_inputs(task_log, monkeypatch):
@@ -194,7 +193,10 @@ def test_the_command_writes_the_estimators_weights(task_log, tmp_path, skcfl_com
 def test_the_demo_ranks_the_logger_last_and_the_oracle_first(skcfl_command):
     output = skcfl_command("demo").stdout
     bleu = {line.split()[0]: float(line.split()[-1]) for line in output.splitlines()[-7:]}
-    assert "synthetic" in output
+    judge, learned = (
+        int(re.search(f"{name} +(\\d+)%", output)[1]) for name in ("judge", "corrected")
+    )
+    assert "synthetic" in output and learned > judge
     assert bleu["Logger"] == min(bleu.values()) < bleu["DoublyControlledPolicy"] - 5 < bleu["Best"]
 
 

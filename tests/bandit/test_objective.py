@@ -139,7 +139,7 @@ def test_the_fused_kernel_agrees_with_the_public_functions(name, explored, is_sp
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_small_logs_get_the_same_gradient_without_the_kernel(name, is_sparse):
     logs, batch = ragged_log(0, explored=False, is_sparse=is_sparse), Batch(1, 3, seed=7)
-    fused, plain = (build(name, logs, safe=few)[0](np.ones(5), batch) for few in (False, True))
+    fused, plain = (build(name, logs, n_steps=n)[0](np.ones(5), batch) for n in (np.inf, 1))
     np.testing.assert_allclose(np.hstack(plain), np.hstack(fused), atol=1e-9)
 
 

@@ -49,7 +49,7 @@ def test_an_output_does_not_replace_an_input(skcfl_command, arguments):
         ("id,text,lm,rating,note\n0,a,-1,5,keep\n", "csv", "not read: rating, note"),
         ('{"id": 0, "text": "a", "features": {"f": 1}, "note": "keep"}', "jsonl", "lose note"),
         ('{"id": 0, "choices": [{"message": {"content": "a"}}]}', "jsonl", "lose message"),
-        ("id,source,text\n0,q,a\n", "moses", "no place for the sources"),
+        ("id,source,text\n0,q,a\n", "moses", "would lose sources"),
         ("0 ||| a ||| f= 1 ||| 1 ||| 0-0\n", "moses", "lose the alignments"),
         ("0 ||| a |0-0| ||| f= 1\n", "moses", "lose the segment marks"),
         ("1 qid:1 1:2\n", "csv", "lose the rest of its LETOR format"),

@@ -4,6 +4,7 @@ import json
 import random
 import tracemalloc
 from itertools import pairwise
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -44,6 +45,8 @@ def test_rerank_keeps_one_line_for_each_list_in_id_order(skcfl_command):
     assert "do not align" in result.stderr and "Line breaks" in result.stderr
     result = skcfl_command("rerank", "s.skcfl", "--with-ids")
     assert (result.stdout, "align" in result.stderr) == ("2\t\n5\ta b c\n", False)
+    skcfl_command("rerank", "s.skcfl", "--with-ids", "-o", "picks.csv")
+    assert b'5,"a\r\nb\nc"' in Path("picks.csv").read_bytes()
 
 
 @pytest.mark.parametrize(

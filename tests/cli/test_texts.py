@@ -53,12 +53,12 @@ def test_weights_learned_from_thumbs_beat_the_best_model_on_new_prompts(skcfl_co
 
 
 def test_given_features_get_text_features_only_on_request(skcfl_command):
-    save("a.jsonl", ANSWERS, price=True)
+    save("a.jsonl", ANSWERS.with_features({"age": np.arange(4 * N) % 7}))
     result = skcfl_command("learn", "a.jsonl", "thumbs.csv", "-o", "w.json", "--plot", "w.svg")
-    assert list(read_weights("w.json")) == ["price"]
+    assert set(read_weights("w.json")) == {"age", *(f"text.system:{name}" for name in PRICES)}
     assert result.exit_code == 0 and "--text-features also learns" in result.stderr
     skcfl_command("learn", "a.jsonl", "thumbs.csv", "-o", "w.json", "--text-features")
-    assert {"price", "text.system:large"} < set(read_weights("w.json"))
+    assert {"age", "text.length:words"} < set(read_weights("w.json"))
 
 
 @pytest.mark.parametrize("method", ["dc", "boosted"])
@@ -102,7 +102,7 @@ def test_a_price_weight_moves_the_pick_where_it_outweighs_the_score():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("-o w.json --price-weight 1", "needs --price-column"),
+        ("-o w.json --price-weight 1", "Name the column of prices"),
         ("-o w.json --price-column cents", "no column of numbers called cents"),
         ("-o w.json --no-text-features", "no other features"),
         ("-o w.json --features absent", "no feature named 'absent'"),

@@ -1,9 +1,12 @@
 import json
+import sys
 
 import numpy as np
 import pytest
 
+import skcfl
 from skcfl import read_weights
+from skcfl.cli.options import TUNERS
 
 NBEST = """\
 0 ||| the fairy is late today ||| LM0= -1 TM0= -3 -1 ||| -5
@@ -48,7 +51,7 @@ def test_a_moses_ini_is_written_back_with_its_limits_kept(tune, tmp_path):
 def test_several_seeds_are_summarised(tune):
     result = tune("-o", "w.json", "--seed", 4, "--seeds", 3, "--param", "directions=axes,random")
     assert "3 seeds: mean 100.00, standard deviation 0.000" in result.stdout
-    assert result.stdout.endswith("wrote seed 4\n")
+    assert result.stdout.endswith("the best is seed 4\n")
 
 
 def test_weights_on_standard_output_stand_alone(tune):
@@ -61,6 +64,31 @@ def test_a_start_that_cannot_be_beaten_is_kept_with_a_warning(tune):
     tune("-o", "first.json")
     assert "kept the start" in tune("-o", "second.json", "--init", "first.json").stderr
     assert read_weights("first.json") == read_weights("second.json")
+
+
+def test_a_run_that_keeps_its_start_replaces_no_file(tune, tmp_path):
+    tune("-o", "first.json")
+    (tmp_path / "live.json").write_text('{"LM0": 7}')
+    assert "left as it was" in tune("-o", "live.json", "--init", "first.json").stderr
+    assert read_weights("live.json") == {"LM0": 7}
+
+
+def test_a_constant_feature_is_named(tune, tmp_path):
+    (tmp_path / "dev.nbest").write_text(NBEST.replace("LM0=", "level= 3 LM0="))
+    assert "so not tuned: level." in tune("-o", "w.json").stderr
+
+
+def test_a_tuner_that_is_added_is_the_one_that_runs(tune, monkeypatch):
+    class Contrary(skcfl.MIRATuner):
+        def _search(self, problem, start, random):
+            return np.array([-self.C, 0, 0])
+
+    monkeypatch.setattr(skcfl, "Contrary", Contrary, raising=False)
+    monkeypatch.setitem(TUNERS, "contrary", "Contrary")
+    monkeypatch.delitem(sys.modules, "skcfl.cli.tune", raising=False)  # it lists the choices
+    tune("-o", "w.json", "--method", "contrary", "--param", "C=5")
+    del sys.modules["skcfl.cli.tune"]
+    assert read_weights("w.json") == {"LM0": -5, "TM0_0": 0, "TM0_1": 0}
 
 
 def test_a_plot_is_drawn(tune, tmp_path):
@@ -97,6 +125,19 @@ def answer(random, *words):
     return " ".join(random.permutation([*words, *random.choice(list("abcdefgh"), 5)]))
 
 
+def write_contradicting_pairs(path):
+    """Each word wins 6 pairs and loses 5, so it is likelier to lose in the pairs that are left."""
+    rows = [
+        {
+            "prompt": f"q{n}",
+            "chosen": f"w{n // 11}{'ab'[n % 11 % 2]}",
+            "rejected": f"w{n // 11}{'ba'[n % 11 % 2]}",
+        }
+        for n in range(220)
+    ]
+    write_lines(path, rows)
+
+
 def scores_in(result):
     return {line[:15].strip(): float(line[15:]) for line in result.stdout.splitlines()[1:]}
 
@@ -113,24 +154,34 @@ def test_preferences_between_texts_give_weights_that_rerank(skcfl_command, tmp_p
     scores = scores_in(skcfl_command("tune", "pairs.jsonl", "-o", "w.json", *method))
     assert scores["start"] == 0.5
     assert scores["held out"] > 0.9
-    write_lines(tmp_path / "new.jsonl", [{"id": 0, "text": t} for t in ("a nay", "a yes!", "nay")])
+    write_lines(
+        tmp_path / "new.jsonl",
+        [{"id": 0, "prompt": "q", "text": t} for t in ("a nay", "a yes!", "nay")],
+    )
     assert skcfl_command("rerank", "new.jsonl", "--weights", "w.json").stdout == "a yes!\n"
 
 
 @pytest.mark.usefixtures("tune")
-def test_weights_that_fit_only_their_own_pairs_are_named(skcfl_command, tmp_path):
-    # The two prompts of each couple disagree, so what is learned from one is wrong on the other.
-    rows = [
-        {
-            "prompt": f"q{n}",
-            "chosen": f"w{n // 2}{'ab'[n % 2]}",
-            "rejected": f"w{n // 2}{'ba'[n % 2]}",
-        }
-        for n in range(31)
-    ]
-    write_lines(tmp_path / "pairs.jsonl", rows)
+@pytest.mark.parametrize("old", [None, '{"text.word:yes": 1}'])
+def test_weights_that_fit_only_their_own_pairs_are_not_written(skcfl_command, tmp_path, old):
+    write_contradicting_pairs(tmp_path / "pairs.jsonl")
+    if old:
+        (tmp_path / "w.json").write_text(old)
     result = skcfl_command("tune", "pairs.jsonl", "-o", "w.json")
+    assert result.exit_code == 2
     assert "held out, the tuned weights do no better" in result.stderr
+    assert [path.read_text() for path in tmp_path.glob("w.json")] == ([old] if old else [])
+
+
+@pytest.mark.usefixtures("tune")
+def test_a_start_that_holds_out_better_is_written_unless_safe_is_off(skcfl_command, tmp_path):
+    write_contradicting_pairs(tmp_path / "pairs.jsonl")
+    (tmp_path / "start.json").write_text('{"text.word:w0a": 1}')
+    arguments = "tune", "pairs.jsonl", "--init", "start.json"
+    skcfl_command(*arguments, "-o", "kept.json")
+    skcfl_command(*arguments, "-o", "bold.json", "--param", "safe=false")
+    assert {name: w for name, w in read_weights("kept.json").items() if w} == {"text.word:w0a": 1}
+    assert np.count_nonzero(list(read_weights("bold.json").values())) > 1
 
 
 @pytest.mark.usefixtures("tune")
@@ -146,7 +197,7 @@ def test_lists_with_grades_need_no_references(skcfl_command, tmp_path, method):
     lines = [f"{g} qid:{q} 1:{g + q} 2:{(g * q) % 3}\n" for q in range(1, 9) for g in (0, 2, 1)]
     (tmp_path / "train.txt").write_text("".join(lines))
     result = skcfl_command("tune", "train.txt", "-o", "w.json", "--method", method)
-    assert scores_in(result) == {"start": 0, "tuned": 2, "best possible": 2}
+    assert scores_in(result) == {"start": 1, "tuned": 2, "best possible": 2}
 
 
 @pytest.mark.usefixtures("tune")

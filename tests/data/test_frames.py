@@ -4,7 +4,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from skcfl import InputError, NBest, SkcflWarning
+from skcfl import InputError, NBest
 
 pytestmark = pytest.mark.filterwarnings("error::skcfl.SkcflWarning")
 every_library = pytest.mark.parametrize(
@@ -48,12 +48,12 @@ def test_features_in_one_column(make, cells, names):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"lm": [1.0, None, 2.0]}, r"row 1 \(list 2\): lm must be a finite number"),
-        ({"lm": [1.0, 2.0, -np.inf]}, r"row 2 \(list 10\): lm must be a finite number"),
+        ({"lm": [1.0, None, 2.0]}, r"row 1 \(list 2\): lm is blank, but must be a finite"),
+        ({"lm": [1.0, 2.0, -np.inf]}, r"row 2 \(list 10\): lm is -inf"),
         ({"lm": ["1", "n/a", "2"]}, "row 1 .* 'n/a'"),
-        ({"Sentence ID": [1, None, 2]}, "row 1: the id"),
-        ({"hyp": ["a", None, "b"]}, "row 1 .* hyp must be a string"),
-        ({"Sentence ID": [1.23457e17] * 3}, "row 0: the id 1.23457e.17 was rounded"),
+        ({"Sentence ID": [1, None, 2]}, "row 1: .* the id is missing"),
+        ({"hyp": ["a", None, "b"]}, "row 1 .* hyp .* must be a string"),
+        ({"Sentence ID": [1.23457e17] * 3}, "row 0: .* 1.23457e.17, so the id was rounded"),
         ({"qid": [1, 2, 3]}, "could each be the id"),
     ],
 )
@@ -62,9 +62,11 @@ def test_refusals(make, change, message):
         NBest.from_frame(make(COLUMNS | change))
 
 
-def test_feedback_is_no_feature_unless_named():
+def test_feedback_is_no_feature_unless_named(
+    noted,
+):
     frame = pd.DataFrame({"id": [0], "lm": [1], "reward": [1], "system": ["a"]})
-    with pytest.warns(SkcflWarning, match="not read: reward"):
+    with noted("not read: reward"):
         assert NBest.from_frame(frame).feature_names == ("lm",)
     assert NBest.from_frame(frame, features=["reward"]).feature_names == ("reward",)
 
@@ -84,7 +86,7 @@ def test_missing_values(make):
     lists = NBest.from_frame(make(COLUMNS | {"lm": [1.0, 2.0, None]}), allow_missing=True)
     np.testing.assert_array_equal(lists[1], [[1, 1], [np.nan, 0]])
     packed = make({"id": [0, 0], "features": [{"a": 2, "b": -3}, {"a": 4}]})
-    with pytest.warns(SkcflWarning, match="lack b"):
+    with pytest.raises(InputError, match="list 0, candidate 1: b is absent"):
         NBest.from_frame(packed)
     lists = NBest.from_frame(packed, allow_missing=True)
     np.testing.assert_array_equal(lists[0], [[2, -3], [4, np.nan]])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse, special
 
-from skcfl import BanditLog, NBest, SkcflWarning
+from skcfl import BanditLog, NBest
 from skcfl.data import kernels
 from skcfl.data.kernels import blocks
 from skcfl.data.nbest import flat_pool
@@ -46,26 +46,18 @@ def test_kernels_equal_their_plain_twins(kind, seed):
 
 @KINDS
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_numpy_and_the_kernels_agree_to_the_last_bit(kind, dtype, monkeypatch):
+def test_a_rows_score_does_not_depend_on_its_place(kind, dtype):
     rng = np.random.default_rng(0)
-    features, weights = kind(rng.normal(size=(9000, 7)).astype(dtype)), rng.normal(size=7)
-    offsets = np.unique([0, 9000, *rng.integers(9000, size=2000)])
-    order = np.r_[np.arange(1200), rng.integers(len(offsets) - 1, size=900)]
-    starts, stops = offsets[order], offsets[order + 1]
-    values = rng.choice([0, 1, 2, np.nan, -np.inf], 9000)
+    features, weights = kind(rng.normal(size=(20_000, 23)).astype(dtype)), rng.normal(size=23)
+    whole = kernels.linear_scores(features, np.array([0]), np.array([20_000]), weights)
+    for rows in (rng.permutation(20_000), np.array([7]), np.array([], int)):
+        scores = kernels.linear_scores(features, rows, rows + 1, weights)
+        np.testing.assert_array_equal(scores, whole[rows])
 
-    def results(items):
-        monkeypatch.setattr("skcfl.compiled._ITEMS_PER_START", items)
-        return [
-            kernels.linear_scores(features, starts, stops, weights),
-            kernels.linear_scores(features, starts[:0], stops[:0], weights),
-            kernels.gather_spans(values, starts, stops),
-            kernels.list_argmax(values, offsets),
-            kernels.list_argmax(values, offsets[5:50]),
-            kernels.list_argmax(values, offsets[:1]),
-        ]
 
-    np.testing.assert_equal(results(np.inf), results(-1))
+def test_the_first_largest_value_wins_and_nan_beats_nothing():
+    values = np.array([9, 1, 2, 2, np.nan, 5, 0, np.nan, 3, -np.inf, -np.inf])
+    assert kernels.list_argmax(values, np.array([1, 4, 6, 9, 11])).tolist() == [1, 0, 2, 0]
 
 
 def test_blocks_hold_whole_lists():
@@ -105,18 +97,18 @@ def test_without_totals_the_start_imitates_the_choices():
     assert (best_positions(logs, starting_weights(logs, None)) == logs.chosen).all()
 
 
-def test_totals_that_did_not_make_the_choices_give_way_to_them():
+def test_totals_that_did_not_make_the_choices_give_way_to_them(noted):
     lists = np.random.default_rng(0).normal(size=(300, 6, 4))
     first_pass = NBest(lists, model_score=lists[:, :, 3])
     logs = BanditLog(first_pass, (lists @ WEIGHTS).argmax(axis=1), np.ones(300))
-    with pytest.warns(SkcflWarning, match="a fit to its choices instead"):
+    with noted("a fit to its choices instead"):
         assert (best_positions(logs, starting_weights(logs, None)) == logs.chosen).all()
 
 
-def test_a_start_that_contradicts_the_log_is_reported():
+def test_a_start_that_contradicts_the_log_is_reported(noted):
     lists = np.random.default_rng(0).normal(size=(50, 6, 4))
     logs = BanditLog(lists, (lists @ WEIGHTS).argmax(axis=1), np.ones(50))
-    with pytest.warns(SkcflWarning, match="pick what the system picked in only 0%"):
+    with noted("pick what the system picked in only 0%"):
         starting_weights(logs, -WEIGHTS)
 
 

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks.planted import rated
 from skcfl import BanditLog, InputError, NBest, PerCandidate
-from skcfl.data.log import Shown, rated
+from skcfl.data.log import Shown
 from skcfl.data.pairs import Pairs
 
 
@@ -38,8 +39,17 @@ def test_times_become_seconds(day):
 def test_numpy_dates_become_seconds_and_words_are_refused():
     days = np.array(["1970-01-02"], "datetime64[ns]")
     assert BanditLog(lists_of(1), [0], [1], time=days).time.tolist() == [86400]
-    with pytest.raises(InputError, match=r"row 0 .* time is soon"):
+    with pytest.raises(InputError, match="row 0: time is soon"):
         BanditLog(lists_of(1), [0], [1], time=["soon"])
+
+
+def test_dates_are_spelled_as_in_a_file():
+    def times(*days):
+        return BanditLog(lists_of(2), [0, 0], [1, 1], time=days).time.tolist()
+
+    assert times("02/01/1970", "13/01/1970") == [86400, 12 * 86400]
+    with pytest.raises(InputError, match="whether the day or the month comes first"):
+        times("02/01/1970", "03/01/1970")
 
 
 def test_groups_join_users_and_inputs():

@@ -64,7 +64,7 @@ def test_a_generator_serves_as_the_seed():
     ("lists", "options", "message"),
     [
         (NBest([[[1]]]), {}, "these lists have none"),
-        (make_lists(model_score=None), {"alpha": 1}, "give weights"),
+        (make_lists(model_score=None), {"alpha": 1}, "logging system's weights"),
         (make_lists(), {"alpha": -1}, "alpha must be"),
         (make_lists(), {"noise": np.nan}, "noise must be"),
         (make_lists(), {"n_rows": 0}, "n_rows must be"),

@@ -74,13 +74,14 @@ def test_a_log_with_a_decoder_by_name(skcfl_command, tmp_path, monkeypatch):
     write_log(logs, "log.csv")
     Path("src").write_text("\n".join(sources))
     arguments = "lists log.csv --source src -o w.json --n-best 10 --max-rounds 2 --checkpoint run"
-    options = "--decoder toy --option beam-size=5 --option model=big"
+    options = "--decoder toy --option beam-size=5 --option model=big --param alpha=4"
     result = skcfl_command("decode-loop", *arguments.split(), *options.split())
     assert result.exit_code == 0
     assert seen == [("toy", {"beam_size": 5, "model": "big"})]
     weights = json.loads(Path("w.json").read_text())
     assert weights == json.loads(Path("run/best-weights.json").read_text())
     assert weights["lex"] / weights["lm"] > 0.05
+    assert "alpha" in Path("run/loop.json").read_text()
 
 
 @pytest.mark.parametrize(
@@ -103,3 +104,9 @@ def test_bad_usage(tune, arguments, message):
     assert result.exit_code == 2
     assert message in result.stderr
     assert sorted(path.name for path in Path().iterdir()) == ["moses.ini", "text"]
+
+
+def test_a_loop_that_keeps_its_start_replaces_no_file(tune):
+    Path("tuned.ini").write_text("live")
+    assert "left as it was" in tune("--command", COMMAND, "--max-rounds", 0).stderr
+    assert Path("tuned.ini").read_text() == "live"

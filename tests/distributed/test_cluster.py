@@ -166,7 +166,6 @@ def test_grid_search_through_joblib(client, logs):
     assert set(found["split0_test_pid"]) <= set(client.run(os.getpid).values())
 
 
-@pytest.mark.filterwarnings("ignore:Only the candidates are in capitals")
 @pytest.mark.parametrize("timeout", [None, 600])
 def test_decoding_through_joblib(client, timeout):
     class Shouter:

@@ -6,7 +6,8 @@ A page is followed from top to bottom, in a folder that holds the files of `samp
 - Each command of an `sh` block is run. Those that would install something or run for long (pip,
   make, pytest, a benchmark) are only checked to name things that exist.
 - A block with a file's name for a title, as in ```csv title="thumbs.csv", is saved as that file.
-- A block with the title "Output" must be what the block before it printed, numbers apart.
+- A block with the title "Output" must be what the block before it printed. Whole numbers must be
+  equal, and others within 2% or one unit of the last digit shown: libraries round differently.
 - A warning fails the page, unless the Output block shows one.
 
 A page may have a module in `pages/`, named after it, with any of: `prepare()`, which writes more
@@ -26,6 +27,7 @@ import sys
 import tomllib
 import warnings
 from contextlib import redirect_stderr, redirect_stdout
+from decimal import Decimal
 from io import StringIO
 from itertools import pairwise
 from pathlib import Path
@@ -43,6 +45,7 @@ from skcfl.io import write_log
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("plugins/*/README.md")])
 BLOCK = re.compile(r'^```(\w*)(?: title="(.*?)")?\n(.*?)^```', re.DOTALL | re.MULTILINE)
+NUMBER = re.compile(r"[-+]?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]\d+)?")
 WARNING = re.compile(r"^\w*warning: .*", re.IGNORECASE | re.MULTILINE)
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -122,8 +125,9 @@ def run_skcfl(arguments):
 def check_installable(targets):
     for target in targets:
         folder, _, extras = target.rstrip("]").partition("[")
-        if folder.startswith(".") or folder == "skcfl":
-            file = ROOT / folder.removeprefix("skcfl") / "pyproject.toml"
+        assert not folder.startswith("skcfl"), "It is on no index: install it by its path."
+        if folder.startswith("."):
+            file = ROOT / folder / "pyproject.toml"
             offered = tomllib.loads(file.read_text("utf-8"))["project"]["optional-dependencies"]
             assert set(extras.split(",")) <= {"", *offered}, target
 
@@ -142,14 +146,28 @@ def check_benchmark(name, arguments):
     module.main.make_context(name, arguments)
 
 
-def assert_shows(printed, shown):
-    """Each line shown was printed, apart from its numbers, its spacing and a final "..."."""
+def shows(printed, line):
+    """Whether the line was printed, apart from its spacing, rounding and a final "..."."""
+    line = " ".join(line.removesuffix("...").split())
+    pattern = f"({NUMBER.pattern})".join(map(re.escape, NUMBER.split(line)))
+    return any(
+        all(map(is_close, found.groups(), NUMBER.findall(line)))
+        for found in re.finditer(rf"(?<![\d.,])(?={pattern})", " ".join(printed.split()))
+    )
 
-    def wording(text):
-        return " ".join(re.sub(r"\d+", "0", text).split())
 
-    for line in shown.splitlines():
-        assert wording(line.removesuffix("...")) in wording(printed)
+def is_close(printed, shown):
+    printed, shown = (Decimal(text.replace(",", "")) for text in (printed, shown))
+    last_digit = shown.as_tuple().exponent
+    slack = max(abs(shown) / 50, Decimal(10) ** last_digit) if last_digit else 0
+    return abs(printed - shown) <= slack
+
+
+def test_a_wrong_figure_fails_its_page():
+    printed = "Used 1,200 ratings.\nGain  +0.412 (p = 1e-04)"
+    assert shows(printed, "Used 1,200 ratings. Gain +0.41 ...")
+    for line in ("Used 1,201", "200 ratings", "Gain +0.45", "Gain -0.412", "Loss +0.412"):
+        assert not shows(printed, line), line
 
 
 def picks(lists, weights_file):
@@ -187,7 +205,8 @@ def test_page_runs(page, samples, tmp_path, monkeypatch):
         elif language in ("python", "sh"):
             printed = run_python(code, names) if language == "python" else run_commands(code)
             shown = next_code if next_title == "Output" else ""
-            assert_shows(printed, shown)
+            missing = [line for line in shown.splitlines() if not shows(printed, line)]
+            assert not missing, printed
             for warning in [] if WARNING.search(shown) else WARNING.findall(printed):
                 assert re.search(module.get("EXPECTED_WARNINGS", "^$"), warning), warning
         else:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
@@ -17,12 +18,12 @@ ROWS = np.random.default_rng(1).random((400, 2))
 GOOD, STARS = ROWS[:, 0], (5 * ROWS[:, 0]).astype(int)
 
 
-class OnRows:
+class OnRows(BaseEstimator):
     def predict(self, rows):
         return rows[:, 0]
 
 
-class ScoresRows:
+class ScoresRows(BaseEstimator):
     def decision_function(self, rows):
         return rows @ np.array([1, 0])
 

@@ -84,4 +84,6 @@ def test_trees_are_judged_on_lists_with_absent_values(skcfl_command, files):
     lines = [f"{i},{q[0]},{'' if i % 5 else 1}" for i, each in enumerate(quality) for q in each]
     (files / "lists.csv").write_text("\n".join(["id,q,other", *lines]))
     paths = files / "lists.csv", files / "sampled.csv", "--weights", files / "model.txt"
-    assert skcfl_command("evaluate", *paths, "--fail-unless-better").exit_code == 0
+    assert (
+        skcfl_command("evaluate", *paths, "--fail-unless-better", "--against-logger").exit_code == 0
+    )

@@ -1,16 +1,15 @@
 """The estimates, against hand-worked values and against the Open Bandit Pipeline's."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from skcfl import BanditLog, InputError, NBest, SkcflWarning, evaluate
+from skcfl import BanditLog, InputError, NBest, evaluate
 from skcfl.evaluation import rows
-
-pytestmark = pytest.mark.filterwarnings("ignore:Out of range")
 
 
 def pairs(n_rows):
@@ -34,10 +33,10 @@ def test_self_normalised_estimate_moves_with_the_rewards():
     assert shifted.high - shifted.low == pytest.approx(plain.high - plain.low)
 
 
-def test_plain_dr_is_not_clipped_and_warns():
+def test_plain_dr_is_not_clipped_and_says_so():
     logs = BanditLog(pairs(1), [0], [0], [0.1])
-    with pytest.warns(SkcflWarning, match=r"Out of range.*plain DR \(-8.1\)"):
-        report = evaluate([1], logs, estimator="plain-dr", reward_model=[[0.9, 0.9]])
+    report = evaluate([1], logs, estimator="plain-dr", reward_model=[[0.9, 0.9]])
+    assert re.match(r"Out of range.*plain DR \(-8.1\)", report.notes[-1])
     assert report.value.value == pytest.approx(-8.1)
     assert (report.verdict, report.identified) == ("cannot tell", False)
 

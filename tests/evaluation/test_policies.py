@@ -49,7 +49,7 @@ def test_greedy_and_softmax_are_told_apart(uniform_log, fixed):
     assert [report.policy for report in [greedy, *reports[:2]]] == ["greedy", "given", "softmax"]
     assert [each.value.value for each in reports] == pytest.approx([reports[0].value.value] * 4)
     assert greedy.value.low > reports[0].value.high
-    assert "logger, as it sampled" in str(greedy)
+    assert "logger, as it sampled" in greedy.details()
 
 
 def test_sparse_lists_give_the_dense_report(uniform_log):

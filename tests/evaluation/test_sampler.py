@@ -106,3 +106,35 @@ def test_the_records_are_a_log(tmp_path, kind):
     assert (logs.texts[0], logs.systems[0], logs.user[0]) == (["=a", "b\n"], ["x", "y"], "u1")
     assert logs.chosen.tolist() == [record["chosen"] for record in kept]
     assert logs.propensity.tolist() == [0.25 + 0.5 * record["chosen"] for record in kept]
+
+
+def test_ids_that_it_makes_are_unique_and_given_ones_are_kept():
+    sampler = Sampler({"text.system:a": 1}, epsilon=0.3)
+    ids = [each["id"] for _ in range(3) for each in sampler.serve(NBest(systems=[["a", "b"]] * 2))]
+    assert len(set(ids)) == 6
+    assert sampler.serve(NBest(systems=[["a", "b"]], ids=[0]))[0]["id"] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "live"),
+    [
+        ("live:pick", {"live": [1, 1]}, 1),
+        ("live:score", {"model_score": [[0, 1, 0]] * 2}, 1),
+        ("live:first", {}, 0),
+        ("live:first", {"model_score": [[0, 1, 0]] * 2}, 0),
+    ],
+)
+def test_it_logs_the_live_pick_and_its_own(name, given, live):
+    lists = NBest(systems=[["a", "b", "c"], ["a", "b", "d"]], **given)
+    records = Sampler({name: 1, "text.system:c": 2}, epsilon=1, random_state=0).serve(lists)
+    assert [(each["live"], each["best"]) for each in records] == [(live, 2), (live, live)]
+
+
+@pytest.mark.parametrize("name", ["live:pick", "live:score"])
+def test_lists_that_lack_the_live_system_are_refused(name):
+    with pytest.raises(InputError, match="corrects the live system"):
+        Sampler({name: 1, "x0": 1}, epsilon=0.1).sample([np.eye(2)[:, :1]])
+
+
+def test_a_deterministic_log_shows_a_policy_the_live_pick(deterministic_log):
+    assert evaluate({"live:pick": 1}, deterministic_log).diagnostics.changed == 0

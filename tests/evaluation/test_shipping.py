@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pytest
 
-from skcfl import BanditLog, InputError, NBest, SkcflWarning, evaluate
-from skcfl.data.log import Shown, rated
+from benchmarks.planted import rated
+from skcfl import BanditLog, InputError, NBest, evaluate
+from skcfl.data.log import Shown
 from skcfl.evaluation import Estimate, rating_weights
 from skcfl.io import merge_logs
 
@@ -161,8 +162,9 @@ def test_ratings_missing_at_random_change_nothing():
 
 def test_rating_by_what_was_shown_is_named_and_mended():
     logs = selectively_rated(lambda logs: np.array([0.1, 0.6, 0.1, 0.3])[logs.chosen])
-    with pytest.warns(SkcflWarning, match=r"depends on the system.* to 6\d.\d% \(b\)"):
-        assert judged(D, logs).verdict == "cannot tell"
+    report = judged(D, logs)
+    assert report.verdict == "cannot tell"
+    assert re.search(r"on the system.* to 6\d.\d% \(b\).*--correct-unrated", report.reason)
     mended = judged(D, logs, correct_unrated="shown")
     assert mended.verdict == "better"
     assert mended.logger.low < QUALITY.mean() < mended.logger.high
@@ -174,8 +176,8 @@ def test_rating_by_what_was_shown_is_named_and_mended():
 
 def test_rating_by_the_reward_gives_no_confident_value_and_can_be_mended():
     logs = selectively_rated(lambda logs: np.where(logs.reward, 0.1, 0.5))
-    with pytest.warns(SkcflWarning, match="depends on the system"):
-        report = judged(D, logs)
+    report = judged(D, logs)
+    assert "depends on the system" in report.reason
     assert report.value.value < 0.4 < 0.72 < report.value.high
     assert not report.identified
     mended = judged(D, logs, correct_unrated="reward").value

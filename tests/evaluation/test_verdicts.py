@@ -10,8 +10,6 @@ from benchmarks.rated_sets import TALKS, read_rated
 from skcfl import BanditLog, NBest, evaluate
 from skcfl.evaluation import Estimate
 
-pytestmark = pytest.mark.filterwarnings("ignore:Out of range")
-
 
 def pairs(n_rows):
     return np.tile([[1.0], [0.0]], (n_rows, 1, 1))
@@ -46,7 +44,6 @@ def test_intervals_cover_skewed_rewards_without_being_vacuous():
 
 
 def test_intervals_cover_human_scores(real_data):
-    pytest.importorskip("estimators")
     found = coverage(read_rated(real_data, TALKS).with_features(), 1.0, n_logs=24, seed=100)
     value, difference, _, width, peers_width, _ = found
     assert min(value, difference) >= 0.85

@@ -28,8 +28,8 @@ def test_counts_are_appended_under_their_names():
 def test_only_ngrams_that_vary_in_enough_inputs_are_kept():
     texts = [["the a", "the b"], ["the a", "the C"], ["the c", "the"], ["the a", "the"]]
 
-    def kept(lists, **options):
-        return list(NgramFeatures((1, 1), **options).fit(lists).vocabulary_)
+    def kept(lists, min_lists=2, **options):
+        return list(NgramFeatures((1, 1), min_lists=min_lists, **options).fit(lists).vocabulary_)
 
     assert kept(lists_of(texts)) == ["a"]
     assert kept(lists_of(texts), lowercase=True) == ["a", "c"]

@@ -1,4 +1,7 @@
+import gc
+import json
 import unicodedata
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,14 +9,15 @@ from scipy import sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
-from skcfl import InputError, NBest, PerCandidate, PROTuner, SkcflWarning, registry
-from skcfl.features import measures
+from skcfl import BanditLog, InputError, NBest, PerCandidate, PROTuner, registry
+from skcfl.features import block, vocabulary
 from skcfl.features.computed import with_named_features
 from skcfl.features.text import TextFeatures
-from skcfl.features.words import _numbered, words_of
+from skcfl.features.words import AS_IN_NAMES, AT_SPACES, Letters, keys_of, words_of
 from skcfl.io import read_weights, write_weights
 from skcfl.linear.names import weighted
 from skcfl.linear.scores import flat_scores
+from skcfl.tuners import NgramFeatures
 
 WORDS = ["the", "ferry", "Ferry", "船", "が", "50%", "a+b", "#1", "x_0", "=", "!", "नमस्ते", "\n"]
 
@@ -49,14 +53,76 @@ def test_words_in_spaced_and_unspaced_scripts():
     assert words_of("नमस्ते 한국어 co\u00adop") == ["नमस्ते", "한국어", "coop"]
 
 
-@pytest.mark.parametrize("unit", [1, 2**57])
-def test_keys_are_numbered_as_numpy_does(unit):
-    keys = np.random.default_rng(0).integers(30, size=100) * unit
-    np.testing.assert_equal(_numbered(keys), np.unique(keys, return_inverse=True))
+@pytest.mark.parametrize(
+    "transformer", [TextFeatures(min_lists=1), NgramFeatures((1, 3), min_lists=1)]
+)
+def test_names_compute_what_they_did_in_0_2_0(transformer):
+    """The file holds what that release computed. Users' weights depend on it: never renew it."""
+    stored = json.loads(Path(__file__).with_name("released_values.json").read_bytes())
+    lists, expected = NBest(**stored["given"]), stored[type(transformer).__name__]
+    made = transformer.fit_transform(lists)
+    found = dict(zip(made.feature_names[2:], matrix(made).T[2:], strict=True))
+    assert found.keys() == expected.keys()
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("splitter", [AS_IN_NAMES, AT_SPACES])
+def test_keys_stand_for_the_words_that_a_plain_split_finds(splitter):
+    rng = np.random.default_rng(0)
+    letters = [chr(code) for code in [*range(0x2100), *rng.integers(0x110000, size=500)]]
+    letters += [*"ﬁﬆ\ufeff", *"ab " * 1000]
+    texts = ["".join(part) for part in np.array_split(rng.permutation(np.array(letters, "O")), 300)]
+    texts += ["", "\u00ad", "a" * 300_000]
+    split = [splitter.words_of(text) for text in texts]
+    for more, terms in enumerate(splitter.ngrams(Letters(texts), 3, " ")):
+        expected = [
+            (row, " ".join(words[at : at + more + 1]))
+            for row, words in enumerate(split)
+            for at in range(len(words) - more)
+        ]
+        spelt = list(map(terms.spell, range(len(terms.keys))))
+        assert list(zip(terms.rows, spelt, strict=True)) == expected
+        np.testing.assert_array_equal(terms.keys, keys_of(spelt, " "))
+        assert len(set(terms.keys)) == len(set(spelt))
+
+
+def test_a_word_matches_only_as_it_is_spelt_in_names():
+    names = ["text.word:Yes", "text.word:%", "text.word:", "text.word:yes+%25", "text.bigram:yes"]
+    names += ["text.word:yes\0", "text.word:yes ", "text.word:%25", "text.bigram:yes+%25"]
+    found = matrix(with_named_features(NBest(texts=[["Yes %"]]), names))
+    assert np.flatnonzero(found).tolist() == [7, 8]
+
+
+def test_blocks_change_nothing(monkeypatch):
+    lists = random_lists(5, given=True)
+    logs = BanditLog(lists[np.arange(80) // 2], [0] * 80, [0] * 80, user=np.arange(80) % 7)
+    whole = TextFeatures(min_lists=7).fit_transform(logs)
+    monkeypatch.setattr(block, "BLOCK_BYTES", 500)
+    monkeypatch.setattr(vocabulary, "_PENDING", 50)
+    parts = TextFeatures(min_lists=7).fit_transform(logs)
+    assert whole.feature_names == parts.feature_names
+    np.testing.assert_array_equal(matrix(whole), matrix(parts))
+
+
+def test_a_block_is_freed_as_soon_as_it_is_done():
+    gc.collect()
+    gc.disable()
+    try:
+        TextFeatures(min_lists=1).fit(random_lists(6, given=True))
+        assert not any(type(each) is block.Block for each in gc.get_objects())
+    finally:
+        gc.enable()
+
+
+def test_a_list_may_be_longer_than_a_block():
+    lists = NBest(texts=[["a b", "a c", "d"] * 2000])
+    expected = np.array([1999 + 1000, 1999 + 1000, 1999] * 2000) / 5999
+    np.testing.assert_allclose(column(lists, "text.agreement:words_confirmed"), expected, 1e-6)
 
 
 def test_measures_equal_a_comparison_of_every_pair(monkeypatch):
-    monkeypatch.setattr(measures, "_BLOCK_CHARACTERS", 500)
+    monkeypatch.setattr(block, "BLOCK_BYTES", 500)
     lists = random_lists(0)
 
     def trigrams(text):
@@ -161,8 +227,8 @@ def test_unseen_words_and_systems_weigh_nothing():
 def test_what_the_weights_need_and_the_lists_lack_is_named():
     with pytest.raises(InputError, match=r"text.word:\* are computed from the candidates' text"):
         weighted({"text.word:a": 1}, NBest(systems=[["a"]]))
-    with pytest.warns(SkcflWarning, match=r"no system column, so the features text.system:\*"):
-        weighted({"text.system:a": 1}, NBest(texts=[["a"]]))
+    with pytest.raises(InputError, match=r"text.system:\* are computed from the system"):
+        weighted({"text.system:a": 1, "text.length:words": 1}, NBest(texts=[["a"]]))
     with pytest.raises(InputError, match="lack: judge"):
         weighted({"text.word:a": 1, "judge": 2}, NBest(texts=[["a"]]))
     with pytest.raises(InputError, match=r"text\.length:inches"):
@@ -171,7 +237,7 @@ def test_what_the_weights_need_and_the_lists_lack_is_named():
         weighted({"plugin.absent::0": 1}, NBest(texts=[["a"]]))
 
 
-class Letters:
+class LetterCounts:
     def __init__(self, model="e"):
         self.model = model
 
@@ -182,7 +248,7 @@ class Letters:
 
 @pytest.fixture
 def letters(monkeypatch):
-    found = registry.Catalogue({"letters": registry.Entry(Letters, "test")}, [])
+    found = registry.Catalogue({"letters": registry.Entry(LetterCounts, "test")}, [])
     monkeypatch.setattr(registry, "catalogue", lambda kind: found)
 
 
@@ -197,10 +263,18 @@ def test_a_plugin_is_found_again_by_the_names_of_its_features(letters):
     assert expected[:, 0].tolist() == [t.count("e") for each in lists.texts for t in each]
 
 
+def test_learning_pins_a_plugins_model_and_a_stored_name_stays_as_it_is(letters, monkeypatch):
+    monkeypatch.setattr(LetterCounts, "pinned", lambda self: self.model + "e", raising=False)
+    lists = NBest(texts=[["see", "sea"]], sources=["a"])
+    assert "plugin.letters:ee:text" in TextFeatures(["letters"]).fit_transform(lists).feature_names
+    names = ["plugin.letters:ee:text", "plugin.letters:e:text"]
+    assert with_named_features(lists, names)[0].tolist() == [[1, 2], [0, 1]]
+
+
 @pytest.mark.parametrize(
     ("values", "message"), [([1], "gave shape"), ([1, np.nan], "list 0, candidate 1")]
 )
 def test_a_plugins_wrong_values_are_refused(letters, monkeypatch, values, message):
-    monkeypatch.setattr(Letters, "compute", lambda self, lists: {"x": values})
+    monkeypatch.setattr(LetterCounts, "compute", lambda self, lists: {"x": values})
     with pytest.raises(InputError, match=message):
         TextFeatures(["letters"]).fit(NBest(texts=[["a", "b"]]))

@@ -8,7 +8,7 @@ import sacrebleu
 from pytest import approx
 from sacrebleu.significance import PairedTest
 
-from skcfl import InputError, NBest, SkcflWarning, with_references
+from skcfl import InputError, NBest, with_references
 from skcfl.metrics import compare
 
 WORDS = list("abcdefghij")
@@ -18,14 +18,13 @@ def with_errors(counts):
     return [" ".join(["x"] * count + WORDS[count:]) for count in counts]
 
 
-def test_randomisation_approaches_the_exact_test():
+def test_randomisation_approaches_the_exact_test(caplog):
     first, second = np.array([3, 2, 4, 1, 0, 5, 2, 2]), np.array([1, 2, 1, 2, 0, 1, 1, 3])
     sums = [abs((first - second) @ signs) for signs in product([-1, 1], repeat=8)]
     exact = np.mean(np.array(sums) >= abs((first - second).sum()))
-    with pytest.warns(SkcflWarning, match="only 6 input"):
-        result = compare(
-            with_errors(first), with_errors(second), with_errors([0] * 8), metric="wer"
-        )
+    caplog.set_level("INFO")
+    result = compare(with_errors(first), with_errors(second), with_errors([0] * 8), metric="wer")
+    assert "only 6 input" in caplog.text
     assert result.p_randomization == approx(exact, abs=0.015)
     assert (result.difference, result.verdict) == (approx(-10), "cannot tell")
 
@@ -144,7 +143,7 @@ def test_the_command_joins_subwords_and_ignores_surplus_blank_lines(files, skcfl
     ("arguments", "message"),
     [
         ("poor.json good.json", "poor.json has 1 lines, but there are references for 30"),
-        ("poor.json other.json --nbest nbest", "other.json: The weights and the lists"),
+        ("poor.json other.json --nbest nbest", "other.json: The policy matches nothing"),
         ("- -", "Only one input"),
         ("poor.txt absent.txt", "absent.txt"),
         ("poor.txt good.txt --skip-unmatched", "need --nbest"),

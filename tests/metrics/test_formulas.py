@@ -67,7 +67,7 @@ def test_metrics_pickle_and_compare_by_settings():
         ("chrf", {"word_order": 1.5}, "word_order must be one of"),
         ("blue", {}, "no metric named 'blue'"),
         (BLEU, {}, r"write BLEU\(\)"),
-        (BLEU(), {"lowercase": True}, "to the metric itself"),
+        (BLEU(), {"lowercase": True}, "pass them to its class"),
         (object(), {}, "lacks greater_is_better, signature, statistics, score"),
     ],
 )

@@ -103,22 +103,6 @@ def test_ter_needs_memory_linear_in_the_length():
     assert peak < 50e6
 
 
-@pytest.mark.parametrize("metric", [BLEU(), CHRF(word_order=2)], ids=["bleu", "chrf"])
-def test_numpy_and_the_kernel_count_the_same_ngrams(metric, monkeypatch):
-    random = np.random.default_rng(0)
-
-    def texts():
-        sizes = random.integers(0, 40, random.integers(1, 5))
-        return [" ".join(random.choice(["a", "b", "cd"], size)) for size in sizes]
-
-    def counted(items):
-        monkeypatch.setattr("skcfl.compiled._ITEMS_PER_START", items)
-        return metric.statistics(*corpus)
-
-    corpus = [[texts() for _ in range(900)] for _ in range(2)]
-    np.testing.assert_array_equal(counted(np.inf), counted(-1))
-
-
 def test_golden_sentence_scores(real_data):
     cases = json.loads((real_data / "golden/bleu.json").read_text("utf-8"))["cases"]
     moses = BLEU(tokenize="none", smoothing="add-one-all", extra_length=0)

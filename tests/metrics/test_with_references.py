@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from skcfl import BanditLog, InputError, NBest, SkcflWarning, with_references
-from skcfl.metrics import corpus_score, oracle_positions, sentence_scores
+from skcfl import BanditLog, InputError, NBest, with_references, write_nbest
+from skcfl.metrics import BLEU, WER, corpus_score, oracle_positions, sentence_scores
 from skcfl.metrics import references as references_module
 from skcfl.metrics.scoring import flat_gains
 
@@ -76,18 +76,27 @@ def test_an_empty_reference_keeps_gains_finite():
 
 
 @pytest.mark.parametrize("split", ["ca@@ t", "▁ca t", "ca ##t"])
-def test_subword_marks_on_one_side_warn_once(split):
+def test_subword_marks_on_one_side_are_refused(split):
     for text, reference, side in [(split, "cat", "candidates"), ("cat", split, "references")]:
-        with pytest.warns(SkcflWarning, match=f"The {side} hold.*strip-subwords") as caught:
+        with pytest.raises(InputError, match=f"Only the {side} are split.*strip-subwords"):
             with_references(lists_of([text], [text]), [reference] * 2)
-        assert len(caught) == 1
     assert corpus_score(with_references(lists_of([split]), [split], "wer")) == 0
+    stray = with_references(lists_of([split], *[["cat"]] * 19), ["cat"] * 20, "wer")
+    assert corpus_score(stray) == 10
 
 
-def test_different_unicode_forms_warn():
-    with pytest.warns(SkcflWarning, match="form NFD and the references in NFC"):
-        with_references(lists_of(["caf\xe9", "cafe\u0301"]), ["caf\xe9"])
-    assert corpus_score(with_references(lists_of(["cafe"]), ["caf\xe9"], "wer")) == 100
+def test_a_long_text_is_cut_inside_its_quotes(caplog):
+    caplog.set_level("INFO")
+    with_references(NBest([[[0]]], texts=[["word " * 30]]), ["word"])
+    assert caplog.messages[0].endswith("wo...' is scored against 'word'.")
+
+
+def test_one_pair_is_shown(caplog):
+    caplog.set_level("INFO")
+    with_references(lists_of(["a cat </s>", "b"]), ["a cat"])
+    assert caplog.messages == [
+        "To check the pairing: the candidate 'a cat </s>' is scored against 'a cat'."
+    ]
 
 
 def test_a_log_with_repeats_stays_a_log():
@@ -200,11 +209,38 @@ def test_a_frames_missing_value_is_padding():
     assert corpus_score(with_references(lists_of(["x"], ["b"]), frame, "wer")) == 0
 
 
-def test_capitals_on_one_side_bring_a_warning_if_case_counts():
-    sentence = "please turn on the light in the kitchen and then call my sister at noon"
-    with pytest.warns(SkcflWarning, match="Only the references are in capitals"):
-        with_references(lists_of([sentence]), [sentence.upper()], "wer")
-    with pytest.warns(SkcflWarning, match="Only the candidates are in capitals"):
-        with_references(lists_of([f"{sentence.upper()} <unk>"]), [sentence])
-    with_references(lists_of([sentence]), [sentence.upper()], "ter")
-    with_references(lists_of([sentence]), [sentence.title()], "wer")
+@pytest.mark.parametrize("metric", ["bleu", "chrf", "ter", "wer"])
+def test_references_that_fit_no_better_than_others_are_refused(task, metric):
+    references = task.references["dev"]
+    with_references(task.dev, references, metric)
+    shifted = [*references[1:], references[0]]
+    with pytest.raises(InputError, match="about as well against other lists' references"):
+        with_references(task.dev, shifted, metric)
+    assert len(with_references(task.dev, shifted, metric, trust_references=True)) == len(shifted)
+
+
+def test_tune_writes_nothing_for_references_in_another_order(task, tmp_path, skcfl_command):
+    write_nbest(task.dev, lists := tmp_path / "dev.skcfl")
+    (references := tmp_path / "ref").write_text("\n".join(task.references["dev"][::-1]), "utf-8")
+    tune = "tune", lists, "--ref", references, "--method", "pro", "-o", tmp_path / "w.json"
+    assert "--trust-references" in skcfl_command(*tune).stderr
+    assert not (tmp_path / "w.json").exists()
+    assert skcfl_command(*tune, "--trust-references").exit_code == 0
+
+
+def test_the_refusal_names_the_options_that_settle_it(task):
+    capitals = [text.upper().rstrip(" .") for text in task.references["dev"]]
+    with pytest.raises(InputError, match="--lowercase"):
+        with_references(task.dev, capitals, "wer")
+    with_references(task.dev, capitals, WER(lowercase=True))
+
+    lines = ["".join(chr(0x4E00 + 9 * line + at) for at in range(9)) for line in range(20)]
+    unspaced = lists_of(*([line[:-1]] for line in lines))
+    with pytest.raises(InputError, match="--tokenize zh"):
+        with_references(unspaced, lines)
+    with_references(unspaced, lines, BLEU(tokenize="zh"))
+
+
+def test_answers_from_a_small_set_are_not_refused():
+    answers = ["yes", "no", "yes"] * 20
+    assert corpus_score(with_references(lists_of(*zip(answers)), answers, "wer")) == 0

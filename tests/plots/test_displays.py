@@ -122,7 +122,7 @@ def test_estimates_are_drawn_with_their_intervals(logs, tuner):
     display = EstimatesDisplay.from_estimator(tuner, logs, confidence=0.9)
     report = display.report
     drawn = [lines.get_segments()[0][:, 0].tolist() for lines in display.ax_.collections]
-    rows = [report.logger, report.value, *report.estimates.values()]
+    rows = [report.logger, report.baseline, report.value, *report.estimates.values()]
     assert drawn == [[row.low, row.high] for row in rows]
     assert display.ax_.get_xlabel() == "Mean reward, with 90% intervals"
 
@@ -136,7 +136,7 @@ def test_an_extrapolation_is_marked(logs, tuner):
 
 
 def test_what_cannot_be_drawn_says_why(lists, tuner):
-    with pytest.raises(InputError, match="MIRATuner is no fitted learner"):
+    with pytest.raises(InputError, match="MIRATuner is not a fitted learner"):
         WeightsDisplay.from_estimator(MIRATuner())
     with pytest.raises(InputError, match="history_, but PROTuner does not keep one"):
         HistoryDisplay.from_estimator(PROTuner().fit(lists))
@@ -176,7 +176,7 @@ def test_a_bad_path_is_refused_at_once(tmp_path):
 
 def test_without_matplotlib(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r"skcfl\[plot\]"):
+    with pytest.raises(ImportError, match="pip install matplotlib"):
         WeightsDisplay(["a"], [1], [2]).plot()
-    with pytest.raises(InputError, match=r"skcfl\[plot\]"):
+    with pytest.raises(InputError, match="pip install matplotlib"):
         check_plot_path(tmp_path / "a.png")

@@ -12,7 +12,7 @@ from skcfl import BanditLog, InputError, NBest
 from skcfl.data.nbest import rows_at
 from skcfl.rewards import WithListContext, description, predict_rewards, reward_model_error
 from skcfl.rewards.cross_fit import cross_fit
-from skcfl.rewards.posterior import Prior, fit_posterior
+from skcfl.rewards.posterior import ALONG, Prior, fit_posterior, log_normal
 
 
 def random_log(reward, n_ratings=1, **options):
@@ -138,9 +138,8 @@ def test_with_many_randomised_rows_the_posterior_is_least_squares():
     columns[:, 3] += columns[:, 1]  # a contrast that goes with the context
     reward = columns @ [3, 2, 0, 0.5, -1] + rng.normal(size=50_000)
     table = np.column_stack([columns[:, :3], np.zeros((50_000, 2)), columns[:, 3:], reward])
-    posterior = fit_posterior(
-        table.T @ table, Prior(np.array([1.0, 0]), np.zeros(2, int), np.ones(2))
-    )
+    prior = Prior(np.array([1.0, 0]), log_normal(ALONG, 0.1, 1), np.zeros(2, int), np.ones(2))
+    posterior = fit_posterior(table.T @ table, 50_000, prior)
     found = [posterior.intercept, *posterior.effects, *posterior.slope]
     np.testing.assert_allclose(found, np.linalg.lstsq(columns, reward)[0], atol=2e-3)
     expected = np.linalg.inv(columns.T @ columns).diagonal()[3:]

@@ -70,19 +70,6 @@ def test_the_line_equals_brute_force(seed):
         assert (line.starts[0], line.ends[-1]) == (-reach, reach)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_numpy_and_the_kernel_find_the_same_line(seed, monkeypatch):
-    random = np.random.default_rng(seed)
-    lists, gains = crowded_lists(random)
-    weights, direction = random.integers(-2, 3, (2, 3)) / (3 if seed % 2 else 1)
-
-    def line(items):
-        monkeypatch.setattr("skcfl.compiled._ITEMS_PER_START", items)
-        return line_through(Problem(NBest(lists), gains), weights, direction, seed or np.inf)
-
-    np.testing.assert_equal(line(np.inf), line(-1))
-
-
 @pytest.mark.parametrize("seed", range(30))
 def test_a_search_moves_to_the_best_place_on_its_line(seed):
     random = np.random.default_rng(seed)
@@ -116,7 +103,7 @@ def test_the_line_is_the_corpus_metric_of_the_picks(metric):
 
     features = random.normal(size=(12, 6, 2))
     lists = NBest(features, texts=[[sentence() for _ in range(6)] for _ in range(12)])
-    lists = with_references(lists, [sentence() for _ in range(12)], metric)
+    lists = with_references(lists, [sentence() for _ in range(12)], metric, trust_references=True)
     line = along_weight(lists, [1, 0.5], 1)
     places = np.tan((np.arctan(line.starts) + np.arctan(line.ends)) / 2)
     expected = [corpus_score(lists, (features @ [1, place]).argmax(axis=1)) for place in places]

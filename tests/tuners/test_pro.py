@@ -39,9 +39,8 @@ def test_the_three_constants(task):
 
     assert n_pairs(n_draws=5000, min_gap=0.05, n_pairs=7) == 7 * 150
     assert 2 * 150 < n_pairs(n_draws=3, min_gap=0) <= 3 * 150
-    with pytest.warns(SkcflWarning) as caught:
-        assert n_pairs(min_gap=1000) == 0
-    assert "lower min_gap" in str(caught[0].message)
+    with pytest.raises(InputError, match="Lower min_gap"):
+        n_pairs(min_gap=1000)
 
 
 def test_the_default_is_logistic_regression_on_pairs_both_ways_round(task):

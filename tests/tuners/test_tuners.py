@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 
 from skcfl import (
     BanditLog,
@@ -135,8 +136,7 @@ def test_the_seed_decides_the_result_and_threads_do_not(tuner):
 def test_a_constant_feature_keeps_its_weight_and_is_reported(tuner, task):
     level = np.broadcast_to(np.arange(150)[:, None, None] * 0.1, (150, 12, 1))
     lists = NBest(np.dstack([task.features, level]), feature_names=[*"abcd", "level"])
-    with pytest.warns(SkcflWarning, match="constant inside every list.*level"):
-        model = tuner(coef_init=[1, 1, 1, 1, 1e9]).fit(lists, task.gains)
+    model = tuner(coef_init=[1, 1, 1, 1, 1e9]).fit(lists, task.gains)
     assert model.coef_[4] == 1e9
     assert model.constant_features_.tolist() == ["level"]
     assert np.linalg.norm(model.coef_[:4]) == pytest.approx(2, rel=0.05)
@@ -171,10 +171,24 @@ def test_no_tuner_wins_by_ties_when_the_best_comes_first(tuner, start, width):
     assert model.score(features[:, ::-1], gains[:, ::-1]) == model.score(features, gains)
 
 
-def test_a_start_of_zeros_is_left_with_a_warning(tuner):
+def test_a_start_of_zeros_is_left(tuner):
     features = np.random.default_rng(0).normal(size=(50, 4, 2))
-    with pytest.warns(NoImprovementWarning, match="owes its score to ties"):
-        tuner(coef_init=[0, 0]).fit(features, np.tile([1.0, 0, 0, 0], (50, 1)))
+    assert tuner(coef_init=[0, 0]).fit(features, np.tile([1.0, 0, 0, 0], (50, 1))).coef_.any()
+
+
+def test_a_subclass_with_a_parameter_of_its_own_fits(tuner, task):
+    class Scaled(tuner):
+        def __init__(self, *, scale=1, coef_init=None):
+            super().__init__(coef_init=coef_init)
+            self.scale = scale
+
+        def fit(self, X, y=None):
+            super().fit(X, y).coef_ *= self.scale
+            return self
+
+    scaled = clone(Scaled(scale=2, coef_init=task.start)).fit(task.features, task.gains)
+    plain = tuner(coef_init=task.start).fit(task.features, task.gains)
+    assert scaled.coef_.tolist() == (2 * plain.coef_).tolist()
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -201,7 +215,7 @@ def test_a_worse_result_is_refused_or_else_announced(learner, task):
     with pytest.warns(NoImprovementWarning, match="worse than the start's.*start is kept"):
         learner.set_params(coef_init=start, safe=True).fit(task.features, task.gains)
     assert learner.coef_.tolist() == start.tolist()
-    with pytest.warns(NoImprovementWarning, match="safe is off"):
+    with pytest.warns(NoImprovementWarning, match="anyway, because safe=False"):
         learner.set_params(safe=False).fit(task.features, task.gains)
     assert mean_gain(task, learner.coef_) < mean_gain(task, start)
 
@@ -271,3 +285,13 @@ def test_progress_goes_to_standard_error_on_request(tuner, task, capsys):
     out, err = capsys.readouterr()
     assert not out
     assert tuner.__name__ in err
+
+
+def test_weights_that_lose_to_totals_which_they_cannot_reproduce_are_refused():
+    rng = np.random.default_rng(0)
+    features, hidden = rng.normal(size=(100, 4, 2)), rng.normal(size=(100, 4))
+    lists, gains = NBest(features, model_score=hidden), hidden + 0.3 * features[..., 0]
+    with pytest.raises(InputError, match=r"worse than .* picking by the lists' totals.*--init"):
+        PROTuner().fit(lists, gains)
+    assert PROTuner(coef_init=[0, 1]).fit(lists, gains).coef_[0] > 0
+    assert PROTuner().fit(lists, features[..., 0]).coef_[0] > 0

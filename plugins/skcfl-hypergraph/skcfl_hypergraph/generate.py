@@ -7,6 +7,8 @@ START = {"lm": 1.0, "tm": 0.2, "lex": 0.05, "words": 0.0, "rare": 0.0}
 # The mean of lm, tm and lex for each kind of arc. Like a phrase that was seen once in training,
 # a rare arc has the best translation scores, and only the language model speaks against it.
 RIGHT, WRONG, RARE = (-2.0, -18.0, -18.0), (-2.2, -19.2, -19.0), (-11.0, 0.0, 0.0)
+# A line of references that begins with a word such as w17 would seem to begin with an id.
+_AS_LETTERS = str.maketrans("0123456789", "abcdefghij")
 
 
 def make_lattices(
@@ -43,7 +45,7 @@ def make_lattices(
 
 
 def _word(rng: np.random.Generator) -> str:
-    return f"w{rng.integers(VOCABULARY)}"
+    return f"w{rng.integers(VOCABULARY)}".translate(_AS_LETTERS)
 
 
 def _node(right: str, rng: np.random.Generator) -> str:

@@ -41,15 +41,8 @@ def test_the_loop_beats_fixed_lists_with_a_deterministic_log():
     sources, references, _ = make_lattices(400)
     logs = simulate_log(with_references(DECODER.decode(sources, START, 20), references))
     fixed = DoublyControlledPolicy(coef_init=START, random_state=0).fit(logs)
-    result = decode_loop(
-        DoublyControlledPolicy(),
-        DECODER,
-        logs,
-        weights=START,
-        n_best=20,
-        max_rounds=3,  # the first two steps leave what the log covers, and are halved
-        timeout=None,
-    )
+    job = {"weights": START, "n_best": 20, "timeout": None}
+    result = decode_loop(DoublyControlledPolicy(), DECODER, logs, **job)
     assert held_out_bleu(result.weights) > max(held_out_bleu(START), held_out_bleu(fixed)) + 2
 
 

@@ -5,8 +5,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from skcfl import hookimpl
-from skcfl_transformers import features
 from skcfl_transformers.decoder import TransformersDecoder
+from skcfl_transformers.features import (
+    CrossEncoderScore,
+    Embedding,
+    LogProbability,
+    SourceEmbedding,
+)
 
 if TYPE_CHECKING:
     from skcfl_transformers.fine_tuner import CounterfactualFineTuner
@@ -43,10 +48,10 @@ def skcfl_decoders() -> dict[str, Callable[..., Any]]:
 @hookimpl
 def skcfl_features() -> dict[str, Callable[..., Any]]:
     return {
-        "embedding": features.Embedding,
-        "source_embedding": features.SourceEmbedding,
-        "log_prob": features.LogProbability,
-        "cross_encoder": features.CrossEncoderScore,
+        "embedding": Embedding,
+        "source_embedding": SourceEmbedding,
+        "log_prob": LogProbability,
+        "cross_encoder": CrossEncoderScore,
     }
 
 

@@ -6,15 +6,15 @@ import os
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
 
 SAVED_AT_ONCE = 256
 
-Item = tuple[str, ...]
+Item = tuple[Any, ...]  # texts, or tuples of them
 
 
 def cached_rows(
@@ -29,8 +29,8 @@ def cached_rows(
         for item, key in keys.items():
             if found := database.execute("SELECT row FROM rows WHERE key = ?", [key]).fetchone():
                 rows[item] = np.frombuffer(found[0], np.float32)
-        # The first text is the source, if there is one, so a list's candidates stay together.
-        new = sorted(keys.keys() - rows.keys(), key=lambda item: (len(item[0]), item))
+        # The first part is the source, if there is one, so a list's candidates stay together.
+        new = sorted(keys.keys() - rows.keys(), key=lambda item: (len(str(item[0])), item))
         with tqdm(desc=kind, total=len(new), unit="text", delay=2) as bar:
             for start in range(0, len(new), SAVED_AT_ONCE):
                 block = new[start : start + SAVED_AT_ONCE]
@@ -43,24 +43,6 @@ def cached_rows(
                     )
                 bar.update(len(block))
     return np.array([rows[item] for item in items])
-
-
-def model_version(name: str) -> str:
-    """Changes when the model does, as when a folder is fine-tuned again."""
-    if not Path(name).is_dir():
-        return _hub_version(name)
-    files = sorted(path.resolve() for path in Path(name).rglob("*") if path.is_file())
-    return str([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files])
-
-
-@lru_cache
-def _hub_version(name: str) -> str:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return f"{name}@{Path(hf_hub_download(name, 'config.json')).parent.name}"
-    except (OSError, ValueError):  # the loader knows more names, or says what is wrong
-        return name
 
 
 def _database() -> sqlite3.Connection:

@@ -1,6 +1,9 @@
 """``skcfl-fine-tune``: `CounterfactualFineTuner` as a command."""
 
+import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -8,7 +11,17 @@ import click
 import skcfl
 
 FILE = click.Path(exists=True, dir_okay=False)
-COLUMNS = ("id", "chosen", "text", "reward", "propensity")
+COLUMNS = ("id", "chosen", "text", "reward", "propensity", "time", "user", "edit", "live", "best")
+# The reader's errors name these as remedies, so this command must have them too.
+FOR_LOG = (
+    "reward_kind",
+    "reward_range",
+    "lower_is_better",
+    "first_position",
+    "first_id",
+    "check",
+    "skip_unmatched",
+)
 
 
 def _column_options(command: Any) -> Any:
@@ -18,12 +31,27 @@ def _column_options(command: Any) -> Any:
     return command
 
 
+@contextmanager
+def _messages_printed() -> Iterator[None]:
+    """Warnings, and the account of the run."""
+    account, printer = logging.getLogger("skcfl"), logging.StreamHandler()
+    account.setLevel(logging.INFO)
+    account.addHandler(printer)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", skcfl.SkcflWarning)
+            warnings.showwarning = lambda text, *_, **__: click.echo(f"Warning: {text}", err=True)
+            yield
+    finally:
+        account.removeHandler(printer)
+
+
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
 @click.argument("nbest", type=FILE)
 @click.argument("feedback", type=FILE, required=False)
 @click.option("--model", required=True, metavar="NAME", help="A name on the hub, or a folder.")
 @click.option(
-    "-o", "--output", type=click.Path(file_okay=False), required=True, help="The folder to write."
+    "-o", "--output", type=click.Path(file_okay=False), required=True, help="A new or empty folder."
 )
 @click.option("--sources", type=FILE, help="The inputs, one a line, if NBEST does not hold them.")
 @click.option("--prompt", help="The model's input, with {source} in it.  [default: {source}]")
@@ -34,7 +62,7 @@ def _column_options(command: Any) -> Any:
 @click.option("--learning-rate", type=float, help="A share of the weights.  [default: 0.001]")
 @click.option("--max-change", type=float, help="A share of the weights.  [default: 0.1]")
 @click.option("--max-epochs", type=int, help="[default: 1, or more for a small log]")
-@click.option("--batch-size", type=int, help="Lower it if memory runs out.  [default: 16]")
+@click.option("--batch-size", type=int, help="Rows of the log in a step.  [default: 16]")
 @click.option("--lora-rank", type=int, help="With 0, train without LoRA.  [default: 16]")
 @click.option("--safe/--no-safe", default=True, help="Keep the start if the log shows no gain.")
 @click.option("--device", type=click.Choice(["auto", "cpu"]), help="[default: a GPU if present]")
@@ -43,6 +71,13 @@ def _column_options(command: Any) -> Any:
 @click.option("--encoding", metavar="NAME", help="Of the files, if it is not UTF-8.")
 @click.option("--reward-kind", metavar="KIND", help="As for `skcfl learn`.")
 @click.option("--first-position", type=click.IntRange(0, 1), help="FEEDBACK counts from this.")
+@click.option("--first-id", type=int, metavar="N", help="FEEDBACK's id for the first list.")
+@click.option("--reward-range", type=(float, float), metavar="LOW HIGH", help="The ratings' scale.")
+@click.option("--lower-is-better/--higher-is-better", default=None, help="Which way ratings run.")
+@click.option("--check/--no-check", default=True, help="Refuse propensities that seem impossible.")
+@click.option(
+    "--skip-unmatched-text", "skip_unmatched", is_flag=True, help="Skip ratings of unknown texts."
+)
 @_column_options
 def main(
     nbest: str,
@@ -67,14 +102,11 @@ def main(
     from skcfl_transformers.fine_tuner import CounterfactualFineTuner
 
     options = {name: value for name, value in options.items() if value is not None}
-    for_log = (*COLUMNS, "reward_kind", "first_position")
-    reading = {name: options.pop(name) for name in for_log if name in options}
+    reading = {name: options.pop(name) for name in (*COLUMNS, *FOR_LOG) if name in options}
     encoding = options.pop("encoding", None)
     transformers.logging.disable_progress_bar()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("default", skcfl.SkcflWarning)
-            warnings.showwarning = lambda text, *_, **__: click.echo(f"Warning: {text}", err=True)
+        with _messages_printed():
             lists: Any = nbest if feedback else None
             if sources:
                 lists = skcfl.read_nbest(nbest, sources=sources, encoding=encoding)
@@ -87,8 +119,8 @@ def main(
     except (skcfl.InputError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         raise SystemExit(2) from error
-    # A doubt was printed as a warning, which holds the summary.
-    click.echo(f"{'' if tuner.doubt_ else tuner.summary()} Wrote {output}.".strip(), err=True)
+    # Without support, the summary was printed as a warning.
+    click.echo(f"{tuner.summary() if tuner.supported_ else ''} Wrote {output}.".strip(), err=True)
 
 
 if __name__ == "__main__":

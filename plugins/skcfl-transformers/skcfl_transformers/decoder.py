@@ -18,19 +18,26 @@ class TransformersDecoder:
     """Generate candidates with a Hugging Face model, and order them by the weights.
 
     The weights choose among the candidates and do not steer the search. Each source is generated
-    alone, so its list does not depend on the other sources or on the number of workers.
+    alone, so its list does not depend on the other sources or on the number of workers. Each
+    process remembers its last 50,000 lists, so a loop's later rounds generate nothing.
+
+    A token that was forced, such as a language's code, counts in no feature. A stop string ends a
+    candidate and stays in its text. A blank source goes to the model like any other. One that is
+    too long for the model is refused.
 
     Parameters
     ----------
     model : str or path
         A translation (encoder-decoder) or causal model: its name on the hub, or its folder.
     search : {"beam", "sample"}
+        Samples are from the model's whole distribution, without its own temperature and penalties.
     n_candidates : int
         The beam's width or the number of samples, whatever ``n_best`` is. Repeated texts merge.
     prompt : str
         The model's input, in which ``{source}`` stands for the source. If the tokenizer has a chat
         template, this is the user's message.
     max_new_tokens : int
+        A warning counts the candidates that were cut at this limit.
     seed : int
         With the source's text, it seeds the samples.
     device : str

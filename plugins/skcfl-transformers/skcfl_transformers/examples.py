@@ -1,12 +1,14 @@
 """What fine-tuning takes from a log: a few candidates of each row, in batches of like length."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from skcfl import BanditLog
+from skcfl_transformers.conversations import answers_of, turns_of
+from skcfl_transformers.tokens import Prompter
 
 # Rows are sorted by length within this many batches, which leaves little padding.
 BATCHES_SORTED_TOGETHER = 32
@@ -44,7 +46,7 @@ class Rows:
     logs: BanditLog
     picks: np.ndarray
     predicted: Sequence[np.ndarray]
-    tokens: Callable[[str, list[str]], tuple[list[int], list[list[int]]]]
+    prompter: Prompter
     generator: np.random.Generator
 
     @property
@@ -57,15 +59,15 @@ class Rows:
         logs: Any = self.logs[rows]
         propensities = np.ones(len(logs)) if logs.propensity is None else logs.propensity
         found = []
-        for at, (source, texts) in enumerate(zip(logs.sources, logs.texts, strict=True)):
+        for at, (turns, answers) in enumerate(zip(turns_of(logs), answers_of(logs), strict=True)):
             chosen, propensity = logs.chosen[at], propensities[at]
             # An estimate is biased if the logger's dice decide what the policy may pick from.
             first = [self.picks[rows[at]], *([] if for_judge and propensity < 1 else [chosen])]
-            order = dict.fromkeys([*first, *self.generator.permutation(len(texts))])
+            order = dict.fromkeys([*first, *self.generator.permutation(len(answers))])
             few = list(order)[:count]
             found.append(
                 Example(
-                    *self.tokens(source, [texts[position] for position in few]),
+                    *self.prompter.list_tokens(turns, [answers[position] for position in few]),
                     shown=few.index(chosen) if chosen in few else -1,
                     reward=float(logs.reward[at] / unit),
                     propensity=propensity,

@@ -3,52 +3,56 @@
 import hashlib
 import json
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import nullcontext
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 import skcfl
 from skcfl import BanditLog, InputError, NBest, NoImprovementWarning, SkcflWarning
 from skcfl.evaluation import LogScorer
 from skcfl.rewards import predict_rewards
-from skcfl_transformers import evidence, models
+from skcfl_transformers.conversations import answers_of, turns_of
+from skcfl_transformers.evidence import Evidence, doubt_of_ratings, held_out_gain, scores
 from skcfl_transformers.examples import Example, Rows, batches, held_out_rows
+from skcfl_transformers.models import best_device, load_model, load_tokenizer
+from skcfl_transformers.output import CHECKPOINT, RECORD, claimed, staged
 from skcfl_transformers.policy import Policy
+from skcfl_transformers.scoring import list_log_probs
+from skcfl_transformers.tokens import Prompter
 from skcfl_transformers.training import Training, seeded
+from skcfl_transformers.versions import pinned
 
 OBJECTIVES = ("picks", "dc", "dpm")
 # With max_epochs="auto", a small log is gone through again until the model has had this many steps.
 FEWEST_STEPS, MOST_EPOCHS = 100, 10
-RECORD, CHECKPOINT = "fine_tuning.json", "checkpoint.safetensors"
 
 
 class CounterfactualFineTuner(BaseEstimator):
     """Fine-tune a Hugging Face generator from a log of ratings, with no references.
 
     Some rows are held out. Their loss stops the training, and their ratings judge the result.
+    The loss is checked four times, or every 200 steps in a long run. After two checks with no
+    progress, training stops and keeps the best weights. Dropout is off.
 
     Parameters
     ----------
     model : str or path
         A sequence-to-sequence or causal model: its name on the hub, or its folder.
     output_dir : str or path, optional
-        Where to save the result, for ``from_pretrained``. A fit that was killed resumes from here.
+        A new or empty folder for the result. A fit that was killed resumes from here.
     objective : {"picks", "dc", "dpm"}, default="picks"
         Learn to write the reranker's pick of each list; or maximise the doubly controlled or the
         DPM objective, with the model's log-probabilities as the scores.
     prompt : str, default="{source}"
-        The model's input. If the tokenizer has a chat template, this is the user's message.
+        The model's input. If the tokenizer has a chat template, this is the user's last message.
     reranker : estimator or pipeline, optional
         It is cloned and fitted on the log. By default `TextFeatures`, then
         `DoublyControlledPolicy`. The reward model sees the features that its last step sees.
@@ -66,7 +70,7 @@ class CounterfactualFineTuner(BaseEstimator):
     max_epochs : int or "auto", default="auto"
         "auto" is one pass, or up to ten where one would give fewer than 100 steps.
     batch_size : int, default=16
-        Rows of the log in each step. Lower it if memory runs out.
+        Rows of the log in each step. They go through the model a few at a time.
     lora_rank : int or None, default=16
         Train LoRA adapters of this rank, and merge them into the model at the end. With None or 0,
         all weights but the embeddings are trained.
@@ -88,11 +92,13 @@ class CounterfactualFineTuner(BaseEstimator):
         The result, as transformers' objects.
     changed_ : bool
         False if ``model_`` is the starting model.
+    supported_ : bool
+        Whether the trained model passed the checks. If not, `fit` warns.
     gain_, gain_error_ : float
         The estimated gain in reward on the held-out lists, and its standard error. They are NaN if
         nothing was trained.
     doubt_ : str
-        Why the result may be no better than the start, as in the warning. Empty if it is better.
+        Why the result may be no better than the start, as in `summary`. Empty if it is better.
     history_ : list of dict
         The ``step`` and the ``held_out_loss`` of each check.
     """
@@ -146,20 +152,26 @@ class CounterfactualFineTuner(BaseEstimator):
         if not isinstance(X, BanditLog):
             raise InputError(f"Expected a BanditLog, got {type(X).__name__}. See read_log.")
         _check_texts(X)
+        # With a reranker of the user's and no checks, this is plain training on given texts.
+        if (self.safe or self.reranker is None) and all(len(set(t)) < 2 for t in X.texts or ()):
+            raise InputError(
+                "Each request in this log has only one answer. Fine-tuning learns which of several "
+                "candidates is best, so log a few different ones for each request. Only the one "
+                "that was shown needs a rating."
+            )
         if len(np.unique(X.groups)) < 5:
             raise InputError("Fine-tuning needs ratings for at least 5 separate inputs.")
         seed = int(check_random_state(self.random_state).randint(2**31))
-        with self._claimed_folder() as folder, seeded(seed):
-            start, device = Path(self.model).expanduser(), models.best_device(self.device)
-            name = str(start if start.is_dir() else self.model)
+        output = self.output_dir and claimed(Path(self.output_dir).expanduser())
+        with output or nullcontext() as folder, seeded(seed):
+            self._start, device = pinned(str(self.model)), best_device(self.device)
             # Small steps vanish in 16 bits, so only weights that stay frozen may have so few.
-            model = models.load_model(name, device, "auto" if self.lora_rank else torch.float32)
-            tokenizer = models.load_tokenizer(name, self.tokenizer_options)
+            model = load_model(self._start, device, "auto" if self.lora_rank else torch.float32)
+            tokenizer = load_tokenizer(self._start, self.tokenizer_options)
             self._learn(X, model, tokenizer, folder, np.random.default_rng(seed))
             if folder:
-                self.save_pretrained(folder)
-                (folder / CHECKPOINT).unlink(missing_ok=True)
-        if self.doubt_:
+                self._save(folder, owns_checkpoint=bool(self.history_))
+        if not self.supported_:
             category = SkcflWarning if self.changed_ else NoImprovementWarning
             warnings.warn(self.summary(), category, stacklevel=2)
         return self
@@ -167,11 +179,10 @@ class CounterfactualFineTuner(BaseEstimator):
     def decision_function(self, X: NBest) -> list[np.ndarray]:
         """For each list, its candidates' log-probabilities."""
         check_is_fitted(self, "model_")
-        lists = [
-            models.list_tokens(self.model_, self.tokenizer_, self.prompt, source, texts)
-            for source, texts in zip(*_check_texts(X), strict=True)
-        ]
-        return models.list_log_probs(self.model_, lists)
+        _check_texts(X)
+        prompter = Prompter(self.model_, self.tokenizer_, self.prompt)
+        lists = list(map(prompter.list_tokens, turns_of(X), answers_of(X)))
+        return list_log_probs(self.model_, lists)
 
     def predict(self, X: NBest) -> np.ndarray:
         """The position of each list's likeliest candidate."""
@@ -193,36 +204,44 @@ class CounterfactualFineTuner(BaseEstimator):
         return " ".join([*parts, self.doubt_]).strip()
 
     def save_pretrained(self, folder: str | Path) -> None:
-        """Save the model and its tokenizer for ``from_pretrained``, with a record of the fit."""
+        """Save the model, its tokenizer and a record of the fit into a new or empty folder."""
+        check_is_fitted(self, "model_")
+        with claimed(Path(folder).expanduser()) as free:
+            self._save(free, owns_checkpoint=False)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False  # it takes lists, and no matrix of candidates
+        return tags
+
+    def _save(self, folder: Path, *, owns_checkpoint: bool) -> None:
         record = {
-            "start": str(self.model),
+            "start": self._start,
             "objective": self.objective,
             "prompt": self.prompt,
             "summary": self.summary(),
             "history": self.history_,
         }
-        self.model_.save_pretrained(folder)
-        self.tokenizer_.save_pretrained(folder)
-        (Path(folder) / RECORD).write_text(json.dumps(record, indent=2), encoding="utf-8")
+        with staged(folder, owns_checkpoint=owns_checkpoint) as stage:
+            self.model_.save_pretrained(stage)
+            self.tokenizer_.save_pretrained(stage)
+            (stage / RECORD).write_text(json.dumps(record, indent=2), encoding="utf-8")
 
     def _learn(
         self, logs: BanditLog, model: Any, tokenizer: Any, folder: Path | None, generator: Any
     ) -> None:
         held_out = held_out_rows(logs, self.validation_fraction, generator)
         picks, predicted = self._ask_reranker(logs, logs[np.flatnonzero(~held_out)])
-        history, gain = (
-            [],
-            evidence.Gain(np.nan, np.nan, evidence.doubt_of_ratings(logs, predicted)),
-        )
+        doubt = doubt_of_ratings(logs, predicted)
+        history, gain = [], Evidence(np.nan, np.nan, doubt)
         changed = False
         if not (self.safe and gain.doubt):
-            tokens = partial(models.list_tokens, model, tokenizer, self.prompt)
-            rows = Rows(logs, picks, predicted, tokens, generator)
+            rows = Rows(logs, picks, predicted, Prompter(model, tokenizer, self.prompt), generator)
             count = 1 if self.objective == "picks" else self.n_candidates
             train, check = (rows.examples(mask, count) for mask in (~held_out, held_out))
             judged = rows.examples(held_out, self.n_candidates, for_judge=True)
             mean_length = sum(len(each.outputs[0]) for each in train) / len(train)
-            before = evidence.scores(model, judged)
+            before = scores(model, judged)
             policy = Policy(model, self.objective, self.alpha, mean_length, self.lora_rank)
             training = Training(
                 policy,
@@ -231,14 +250,14 @@ class CounterfactualFineTuner(BaseEstimator):
                     for _ in self._epochs(train)
                     for b in batches(train, self.batch_size, generator)
                 ],
-                batches(check, self.batch_size, generator),
+                check,
                 self.max_change,
                 folder and folder / CHECKPOINT,
                 self._fingerprint(train),
             )
             training.run(self.learning_rate, self.verbose)
-            after = evidence.scores(model, judged)
-            found = evidence.gain(judged, logs.groups[held_out], before, after, rows.unit)
+            after = scores(model, judged)
+            found = held_out_gain(judged, logs.groups[held_out], before, after, rows.unit)
             history, gain = training.history, found._replace(doubt=gain.doubt or found.doubt)
             changed = training.best_check > 0 and (gain.supported or not self.safe)
             if not changed:
@@ -251,6 +270,7 @@ class CounterfactualFineTuner(BaseEstimator):
             history,
         )
         self.gain_, self.gain_error_, self.doubt_ = gain.value, gain.error, gain.doubt
+        self.supported_ = gain.supported and not doubt
 
     def _ask_reranker(self, logs: BanditLog, train: BanditLog) -> tuple[np.ndarray, Any]:
         """Each list's best position, and each candidate's cross-fitted reward."""
@@ -276,29 +296,9 @@ class CounterfactualFineTuner(BaseEstimator):
     def _fingerprint(self, train: list[Example]) -> str:
         """What must be the same for a checkpoint to be resumed."""
         names = "objective alpha learning_rate max_change max_epochs batch_size lora_rank"
-        settings = [str(self.model), *(getattr(self, name) for name in names.split())]
+        settings = [self._start, *(getattr(self, name) for name in names.split())]
         rows = [(each.prompt, each.outputs, round(each.reward, 6)) for each in train]
         return hashlib.sha256(repr([settings, rows]).encode()).hexdigest()
-
-    @contextmanager
-    def _claimed_folder(self) -> Iterator[Path | None]:
-        if self.output_dir is None:
-            yield None
-            return
-        folder, start = Path(self.output_dir).expanduser(), Path(self.model).expanduser()
-        if folder.resolve() == start.resolve():
-            raise InputError(f"{folder} holds the starting model. Save the new one elsewhere.")
-        if not (folder / RECORD).exists():
-            if folder.is_file() or any(folder.glob("*")):
-                raise InputError(f"{folder} is in use. Choose a new or empty folder.")
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / RECORD).write_text('{"summary": "The fit has not ended."}', encoding="utf-8")
-        try:
-            lock = FileLock(folder / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise InputError(f"Another fit is writing to {folder}.") from None
-        with lock:
-            yield folder
 
     def _check_parameters(self) -> None:
         for name, allowed in ("objective", OBJECTIVES), ("device", ("auto", "cpu")):
@@ -322,11 +322,10 @@ class CounterfactualFineTuner(BaseEstimator):
             raise InputError(f"{self.objective} compares ratings, so batch_size must be over 1.")
 
 
-def _check_texts(lists: Any) -> tuple[list[str], list[list[str]]]:
+def _check_texts(lists: Any) -> None:
     sources, texts = getattr(lists, "sources", None), getattr(lists, "texts", None)
     if sources is None or texts is None:
         raise InputError(
             f"The lists hold no {'text' if texts is None else 'sources'}, and a generator needs "
             "each list's source and its candidates' text. See read_nbest(..., sources=)."
         )
-    return sources, texts

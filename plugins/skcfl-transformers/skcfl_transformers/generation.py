@@ -6,8 +6,9 @@ import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from pathlib import Path
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -15,8 +16,10 @@ import transformers
 
 from skcfl import InputError
 from skcfl_transformers.agreement import agreement
-from skcfl_transformers.decoder import TransformersDecoder
-from skcfl_transformers.models import load_model, load_tokenizer, prompt_tokens, token_log_probs
+from skcfl_transformers.conversations import asked
+from skcfl_transformers.models import load_model, load_tokenizer
+from skcfl_transformers.scoring import token_log_probs
+from skcfl_transformers.tokens import Prompter
 
 # Scoring holds a number for each row, position and word of the vocabulary.
 SCORED_AT_ONCE = 8
@@ -26,6 +29,20 @@ TOKEN_SETTINGS = ("_token_id", "suppress_tokens", "bad_words_ids", "stop_strings
 
 # `generate` samples from PyTorch's global generator, which threads share.
 _in_use = Lock()
+
+
+class Settings(Protocol):
+    """The parameters of `TransformersDecoder`."""
+
+    model: str | Path
+    search: str
+    n_candidates: int
+    prompt: str
+    max_new_tokens: int
+    seed: int
+    device: str
+    generate_options: dict[str, Any]
+    tokenizer_options: dict[str, Any]
 
 
 class Candidates(NamedTuple):
@@ -42,7 +59,7 @@ class Output(NamedTuple):
     unfinished: bool
 
 
-def candidates(settings: TransformersDecoder, sources: Sequence[str]) -> list[Candidates]:
+def candidates(settings: Settings, sources: Sequence[str]) -> list[Candidates]:
     key = pickle.dumps(settings)  # hashable, whatever the options hold
     with _in_use, torch.inference_mode():
         return [_remembered(key, source) for source in sources]
@@ -56,7 +73,7 @@ def _remembered(key: bytes, source: str) -> Candidates:
     tokenizer = _load_tokenizer(settings.model, pickle.dumps(settings.tokenizer_options))
     with _configured(model, tokenizer, settings) as options:
         n_new = model.generation_config.max_new_tokens
-        prompt = prompt_tokens(model, tokenizer, settings.prompt, source, n_new)
+        prompt = Prompter(model, tokenizer, settings.prompt).input_tokens(asked(source), n_new)
         outputs = _generate(settings, model, tokenizer, prompt, source, options)
         # The model's own probabilities. Those of the search are bent by its settings.
         totals = []
@@ -85,7 +102,7 @@ def _load_tokenizer(name: str, options: bytes) -> Any:
 
 
 @contextmanager
-def _configured(model: Any, tokenizer: Any, settings: TransformersDecoder) -> Iterator[Any]:
+def _configured(model: Any, tokenizer: Any, settings: Settings) -> Iterator[Any]:
     """Give the model this search's settings for a while, and yield the options that are none.
 
     ``generate`` fills whatever it is not told from the model's settings, so they must be replaced.
@@ -118,7 +135,7 @@ def _configured(model: Any, tokenizer: Any, settings: TransformersDecoder) -> It
 
 
 def _generate(
-    settings: TransformersDecoder,
+    settings: Settings,
     model: Any,
     tokenizer: Any,
     prompt: list[int],

@@ -9,7 +9,7 @@ import torch
 
 from skcfl_transformers.examples import Example
 from skcfl_transformers.losses import doubly_controlled_loss, dpm_loss
-from skcfl_transformers.models import token_log_probs
+from skcfl_transformers.scoring import Window, block_log_probs, blocks
 
 # A low-rank product moves far more slowly than its factors do. With this, one learning rate served
 # t5-small both with adapters and without.
@@ -51,12 +51,25 @@ class Policy(torch.nn.Module):
         """Dropout stays off: the policy is the model as it will be used, and a resume is exact."""
         return super().train(False)
 
-    def scores(self, examples: Sequence[Example]) -> torch.Tensor:
-        prompts, outputs = [each.prompt for each in examples], [each.outputs for each in examples]
-        return token_log_probs(self.model, prompts, outputs).sum(1)
+    def forward(self, block: Sequence[Window], n_candidates: int) -> torch.Tensor:
+        return block_log_probs(self.model, block, n_candidates)
 
-    def forward(self, examples: Sequence[Example]) -> dict[str, torch.Tensor]:
-        return {"loss": self.loss(self.scores(examples), examples)}
+    def backward(self, examples: Sequence[Example]) -> None:
+        """Add the gradient of a batch's loss, with only one block of tokens in memory at a time.
+
+        The objectives compare a batch's rows, so they need all scores before any gradient. For
+        "picks" the slope by each score is the same whatever the scores are.
+        """
+        first, *others = blocks(self.model, [(each.prompt, each.outputs) for each in examples])
+        n_candidates = sum(len(each.outputs) for each in examples)
+        rest = torch.zeros(n_candidates, device=self.model.device)
+        if self.objective != "picks":
+            with torch.no_grad():
+                for block in others:
+                    rest += self(block, n_candidates)
+        self.loss(self(first, n_candidates) + rest.requires_grad_(), examples).backward()
+        for block in others:
+            self(block, n_candidates).backward(rest.grad)
 
     def loss(self, scores: torch.Tensor, examples: Sequence[Example]) -> torch.Tensor:
         # The objectives only compare a list's candidates: all could become unlikely, and one that

@@ -11,6 +11,9 @@ from sklearn.model_selection import GroupKFold
 from sklearn.preprocessing import StandardScaler
 
 from skcfl import BanditLog, InputError, NBest
+from skcfl_transformers.conversations import Turns, asked, turns_of
+from skcfl_transformers.features import ENCODER, Embedding, embeddings
+from skcfl_transformers.versions import pinned
 
 PENALTIES = np.logspace(-2, 5, 8)
 MAX_SPARSE_FEATURES = 200
@@ -22,7 +25,7 @@ class SentenceEncoderReward(BaseEstimator):
 
     It sees the text's embedding; with sources, also the source's, their absolute difference and
     their cosine. The penalty is chosen on folds that keep each input whole. The encoder is not
-    trained, and each process encodes a text once, whatever the number of folds.
+    trained, and embeddings are kept on disk, so no fold encodes a text again.
 
     Parameters
     ----------
@@ -42,7 +45,7 @@ class SentenceEncoderReward(BaseEstimator):
 
     def __init__(
         self,
-        encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        encoder: str = ENCODER,
         *,
         use_features: bool = True,
         device: str = "cpu",
@@ -57,7 +60,9 @@ class SentenceEncoderReward(BaseEstimator):
         self._feature_names = _useful_features(logs) if self.use_features else []
         shown = logs.texts_at(logs.chosen)
         features = [rows[at] for rows, at in zip(self._features(logs), logs.chosen, strict=True)]
-        few, many = self._columns(shown, logs.sources, np.array(features))
+        self._encoder = Embedding(str(self.encoder)).pinned()
+        sources = turns_of(logs) if self._reads_sources else None
+        few, many = self._columns(shown, sources, np.array(features))
         self._scaler = StandardScaler().fit(few)
         design = np.hstack([self._scaler.transform(few), many])
         self.penalty_ = _best_penalty(design, logs.reward, logs.groups)
@@ -75,10 +80,10 @@ class SentenceEncoderReward(BaseEstimator):
         return predictions
 
     def _predict_block(self, lists: NBest) -> list[np.ndarray]:
-        texts, sources = lists.texts, lists.sources if self._reads_sources else None
+        texts, sources = lists.texts, turns_of(lists) if self._reads_sources else None
         if texts is None:
             raise InputError("The sentence encoder reads text, but these lists hold none.")
-        if self._reads_sources and sources is None:
+        if self._reads_sources and lists.sources is None:
             raise InputError("The reward model learnt from sources, but these lists hold none.")
         few, many = self._columns(
             [text for each in texts for text in each],
@@ -89,18 +94,17 @@ class SentenceEncoderReward(BaseEstimator):
         return np.split(rewards.clip(*self._reward_range), np.cumsum(lists.sizes)[:-1])
 
     def _columns(
-        self, texts: list[str], sources: list[str] | None, features: np.ndarray
+        self, texts: list[str], sources: list[Turns] | None, features: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The few columns that get unit variance, and the embeddings' many.
 
         An embedding keeps its unit length, so that it weighs as much as one feature.
         """
-        from skcfl_transformers.embedding import embed
-
-        text = embed(str(self.encoder), self.device, texts)
-        source = embed(str(self.encoder), self.device, sources) if sources else None
-        if source is None:
+        encoder = pinned(self._encoder)  # its folder may have changed since the fit
+        text = embeddings(encoder, list(map(asked, texts)), "document", self.device)
+        if sources is None:
             return np.column_stack([features, np.zeros(len(text))]), text
+        source = embeddings(encoder, sources, "query", self.device)
         cosine = (text * source).sum(axis=1)
         return np.column_stack([features, cosine]), np.hstack([text, source, abs(text - source)])
 

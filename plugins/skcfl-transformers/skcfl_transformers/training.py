@@ -19,6 +19,7 @@ from tqdm.auto import tqdm
 from skcfl import InputError
 from skcfl_transformers.examples import Example
 from skcfl_transformers.policy import Policy
+from skcfl_transformers.scoring import list_log_probs
 
 CHECKS_IN_A_RUN = 4
 MOST_STEPS_BETWEEN_CHECKS = 200
@@ -49,7 +50,7 @@ class Training(transformers.TrainerCallback):
 
     policy: Policy
     batches: Sequence[Sequence[Example]]
-    held_out: Sequence[Sequence[Example]]
+    held_out: Sequence[Example]
     max_change: float
     checkpoint: Path | None
     fingerprint: str
@@ -98,7 +99,7 @@ class Training(transformers.TrainerCallback):
                 dataloader_pin_memory=False,
                 accelerator_config={"dispatch_batches": False},
             )
-            trainer = transformers.Trainer(
+            trainer = _InBlocks(
                 self.policy,
                 arguments,
                 data_collator=lambda one: {"examples": self.batches[one[0]]},
@@ -133,10 +134,10 @@ class Training(transformers.TrainerCallback):
             self._save(self.checkpoint)
         control.should_training_stop |= self._stalled()
 
-    @torch.no_grad()
     def _held_out_loss(self) -> float:
-        scores = torch.cat([self.policy.scores(batch) for batch in self.held_out])
-        return float(self.policy.loss(scores, [each for batch in self.held_out for each in batch]))
+        lists = [(each.prompt, each.outputs) for each in self.held_out]
+        scores = np.concatenate(list_log_probs(self.policy.model, lists))
+        return float(self.policy.loss(torch.from_numpy(scores), self.held_out))
 
     def _save(self, path: Path) -> None:
         tensors: dict[str, torch.Tensor] = {}
@@ -161,8 +162,8 @@ class Training(transformers.TrainerCallback):
             raise InputError(f"{path} is damaged ({error}). Delete it to start again.") from error
         if notes.get("fingerprint") != self.fingerprint:
             raise InputError(
-                f"{path} is from a fit with another log or other settings. Repeat that fit to "
-                "resume it, choose another folder, or delete the file."
+                f"{path} is from a fit with another model, another log or other settings. Repeat "
+                "that fit to resume it, choose another folder, or delete the file."
             )
         self.history = json.loads(notes["history"])
         self.best = saved.pop("best")
@@ -173,6 +174,14 @@ class Training(transformers.TrainerCallback):
         }
         state = {at: moments for at, moments in state.items() if moments}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
+
+
+class _InBlocks(transformers.Trainer):
+    """A step leaves it to the policy to accumulate the gradient. Its loss is never read."""
+
+    def training_step(self, model: Policy, inputs: Any, *_: Any, **__: Any) -> torch.Tensor:
+        model.backward(inputs["examples"])
+        return torch.zeros((), device=self.args.device)
 
 
 class _Steps(torch.utils.data.IterableDataset):

@@ -121,12 +121,11 @@ def test_blank_sources_get_lists(decoder):
     assert len(replace(decoder, max_new_tokens=2).decode(["", "  "], {}, 2)) == 2
 
 
-def test_a_source_that_does_not_fit_is_cut_with_a_warning():
+def test_a_source_that_does_not_fit_is_refused():
     options = {"model_max_length": 16}
     decoder = replace(translator, n_candidates=1, tokenizer_options=options)
-    with pytest.warns(SkcflWarning, match="too long"):
-        lists = decoder.decode(["The house is small. " * 50], {}, 1)
-    assert lists.texts[0][0].startswith("Das Haus ist klein")
+    with pytest.raises(InputError, match=r"too long.*Split it"):
+        decoder.decode(["The house is small. " * 50], {}, 1)
     with pytest.raises(InputError, match="1024 positions"):
         replace(sampler, max_new_tokens=1024).decode(["a"], {}, 1)
 

@@ -3,11 +3,10 @@ import shutil
 import numpy as np
 import pytest
 import torch
-import transformers
-from sentence_transformers import SentenceTransformer
-from skcfl_transformers import features, models
+from sentence_transformers import CrossEncoder, SentenceTransformer
+from skcfl_transformers import features, models, scoring
 
-from skcfl import InputError, NBest, SkcflWarning, registry
+from skcfl import InputError, NBest, registry
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SOURCES = ["What is the capital of France?", "Which animal barks?"]
@@ -17,7 +16,9 @@ words = NBest(texts=[["good cat", "bad", ""], ["old red hen"]], sources=["red ca
 
 
 def compute(name, lists, **options):
-    return registry.create("features", name, **options).compute(lists)
+    """As in learning."""
+    pinned = registry.create("features", name, **options).pinned()
+    return registry.create("features", name, model=pinned).compute(lists)
 
 
 def test_embeddings_are_the_encoders():
@@ -28,7 +29,7 @@ def test_embeddings_are_the_encoders():
     expected = encoder.encode([*TEXTS[0], *TEXTS[1]])
     np.testing.assert_allclose(np.column_stack(list(columns.values())), expected, atol=1e-5)
     routes = NBest(systems=[["a", "b"], ["a"]], sources=SOURCES)
-    columns = compute("source_embedding", routes, model=ENCODER)
+    columns = compute("source_embedding", routes, model="all-MiniLM-L6-v2")
     expected = encoder.encode(SOURCES)[[0, 0, 1]]
     np.testing.assert_allclose(np.column_stack(list(columns.values())), expected, atol=1e-5)
 
@@ -41,7 +42,7 @@ def test_a_cross_encoder_prefers_the_answer():
 @pytest.mark.parametrize("name", ["tiny_t5", "tiny_gpt2"])
 @pytest.mark.parametrize("tokens_at_once", [1, 1000])
 def test_log_probabilities_equal_the_models_loss(name, tokens_at_once, request, monkeypatch):
-    monkeypatch.setattr(models, "TOKENS_AT_ONCE", tokens_at_once)
+    monkeypatch.setattr(scoring, "TOKENS_AT_ONCE", tokens_at_once)
     folder = str(request.getfixturevalue(name))
     model, tokenizer = models.load_model(folder, "cpu"), models.load_tokenizer(folder)
     expected = []
@@ -57,24 +58,75 @@ def test_log_probabilities_equal_the_models_loss(name, tokens_at_once, request, 
     np.testing.assert_allclose(np.c_[columns["total"], columns["mean"]], expected, rtol=1e-4)
 
 
-def test_a_chat_models_answer_ends_where_its_turn_does(tiny_gpt2):
-    template = (
-        "{% for m in messages %}{{ 'old' if m.role == 'user' else 'hen' }} {{ m.content }} </s> "
-        "blue {% endfor %}{% if add_generation_prompt %}hen{% endif %}"
+def matrix(columns):
+    return np.column_stack([values for name, values in columns.items() if name != "cosine"])
+
+
+def test_an_encoder_gets_its_saved_prompts(tiny_encoder):
+    encoder = SentenceTransformer(str(tiny_encoder))
+    source, text = encoder.encode(["old hen", "green old red hen"], normalize_embeddings=True)
+    columns = compute("embedding", words[[1]], model=str(tiny_encoder))
+    np.testing.assert_allclose(matrix(columns), [text], atol=1e-5)
+    np.testing.assert_allclose(columns["cosine"], [source @ text], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("feature", "name"),
+    [("source_embedding", "tiny_encoder"), ("cross_encoder", "tiny_cross_encoder")],
+)
+def test_an_encoder_loses_the_oldest_turns_first(feature, name, request, read):
+    rules, recent = ("system", "fine " * 30), [("user", "cow"), ("assistant", "bad")]
+    chats = [[rules, *recent, ("user", question)] for question in ("cat", "dog")]
+    model = str(request.getfixturevalue(name))
+    found = matrix(compute(feature, read(chats, ["good"]), model=model))
+    expected = matrix(compute(feature, read(["cow bad cat", "cow bad dog"], ["good"]), model=model))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    # A source that is one long text keeps its end too.
+    plain = read(["fine " * 30 + question for question in ("cat", "dog")], ["good"])
+    for rows in found, matrix(compute(feature, plain, model=model)):
+        assert abs(rows[0] - rows[1]).max() > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("feature", "name"),
+    [
+        ("embedding", "tiny_encoder"),
+        ("cross_encoder", "tiny_cross_encoder"),
+        ("log_prob", "tiny_gpt2"),
+    ],
+)
+def test_each_word_of_a_long_answer_counts(feature, name, request):
+    texts = ["good " * at + "poor " + "good " * (49 - at) for at in range(50)]
+    long = NBest(texts=[[*texts, "good " * 50]], sources=["red cat"])
+    rows = matrix(compute(feature, long, model=str(request.getfixturevalue(name))))
+    assert abs(rows[:-1] - rows[-1]).max(axis=1).min() > 1e-5
+
+
+def test_a_name_with_no_version_computes_what_it_always_has(tiny_encoder, tiny_cross_encoder, read):
+    source, text = "fine " * 20 + "\ncat", "good " * 20 + "bad"
+    chat = read([[("system", "fine " * 20), ("user", "cat")]], [text])
+    rows = SentenceTransformer(str(tiny_encoder)).encode([source, text], normalize_embeddings=True)
+    columns = features.Embedding(str(tiny_encoder)).compute(chat)
+    np.testing.assert_allclose(matrix(columns), rows[1:], atol=1e-5)
+    np.testing.assert_allclose(columns["cosine"], [rows[0] @ rows[1]], atol=1e-5)
+    encoder = CrossEncoder(str(tiny_cross_encoder), activation_fn=torch.nn.Identity())
+    columns = features.CrossEncoderScore(str(tiny_cross_encoder)).compute(chat)
+    np.testing.assert_allclose(columns["score"], encoder.predict([(source, text)]), atol=1e-5)
+
+
+def test_log_prob_reads_the_turns_and_why_a_text_ends(tiny_chat, read):
+    cut = {"text": "4", "finish_reason": "length"}
+    chat = read([[("system", "Be brief."), ("user", "2 + 2?")]], ["4", cut])
+    model, tokenizer = (
+        models.load_model(str(tiny_chat), "cpu"),
+        models.load_tokenizer(str(tiny_chat)),
     )
-    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_gpt2, chat_template=template)
-    model = models.load_model(str(tiny_gpt2), "cpu")
-    prompt, [answer] = models.list_tokens(model, tokenizer, "red {source}", "cat", ["good dog"])
-    assert tokenizer.decode(prompt) == "old red cat </s> blue hen"
-    assert tokenizer.decode(answer) == "good dog </s>"
-
-
-def test_texts_too_long_are_cut_with_a_warning(tiny_gpt2):
-    long = NBest(texts=[["good " * 99, "bad"]], sources=["cat " * 99])
-    with pytest.warns(SkcflWarning, match="too long") as caught:
-        columns = compute("log_prob", long, model=str(tiny_gpt2))
-    assert len(caught) == 2
-    np.testing.assert_allclose(sorted(columns["total"] / columns["mean"]), [2, 12])
+    prompt = tokenizer.apply_chat_template(chat.messages[0], add_generation_prompt=True).input_ids
+    answer = tokenizer.encode("4<|im_end|>")
+    chances = model(torch.tensor([prompt + answer[:1]])).logits[0, -2:].log_softmax(-1)
+    four, end = chances[[0, 1], answer].tolist()
+    total = compute("log_prob", chat, model=str(tiny_chat))["total"]
+    np.testing.assert_allclose(total, [four + end, four], rtol=1e-4)
 
 
 def test_the_cache_serves_until_the_model_changes(tiny_gpt2, tiny_t5, tmp_path, monkeypatch):
@@ -100,5 +152,18 @@ def test_says_what_is_missing(tmp_path):
         compute("embedding", NBest(systems=[["a"]]))
     with pytest.raises(InputError, match="Cannot load the model"):
         compute("embedding", lists, model=str(tmp_path / "absent"))
+
+
+@pytest.mark.parametrize("name", ["tiny_chat", "tiny_gpt2", "tiny_encoder"])
+def test_other_models_are_no_cross_encoders(name, request):
     with pytest.raises(InputError, match="no cross-encoder"):
-        compute("cross_encoder", lists, model=ENCODER)
+        compute("cross_encoder", words, model=str(request.getfixturevalue(name)))
+
+
+def test_a_language_model_that_was_saved_as_a_cross_encoder_is_one(tiny_chat, tmp_path):
+    template = "{% for m in messages %}{{ m.content }}:{% endfor %}"
+    encoder = CrossEncoder(str(tiny_chat), processor_kwargs={"chat_template": template})
+    encoder.save(str(tmp_path / "reranker"), create_model_card=False)
+    scores = compute("cross_encoder", words[[1]], model=str(tmp_path / "reranker"))["score"]
+    expected = encoder.predict([("hen", "old red hen")], activation_fn=torch.nn.Identity())
+    np.testing.assert_allclose(scores, expected, rtol=1e-4)

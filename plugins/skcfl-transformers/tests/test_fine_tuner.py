@@ -10,9 +10,13 @@ import transformers
 from click.testing import CliRunner
 from filelock import FileLock
 from safetensors.torch import load_file
-from skcfl_transformers import CounterfactualFineTuner, cli, evidence, models, training
-from skcfl_transformers.examples import Example, held_out_rows
-from sklearn.base import clone
+from skcfl_transformers import CounterfactualFineTuner, cli, evidence, models, scoring, training
+from skcfl_transformers.conversations import Answer, asked
+from skcfl_transformers.examples import Example, Rows, held_out_rows
+from skcfl_transformers.policy import Policy
+from skcfl_transformers.tokens import Prompter
+from sklearn.base import BaseEstimator, clone
+from sklearn.dummy import DummyRegressor
 from sklearn.exceptions import NotFittedError
 
 from skcfl import BanditLog, InputError, NBest, NoImprovementWarning, SkcflWarning
@@ -40,10 +44,16 @@ def make_log(liked, explores=True):
     return BanditLog(lists, chosen, up, np.full(len(texts), 0.25) if explores else None)
 
 
+def shuffled(logs, seed=0):
+    reward = np.random.default_rng(seed).permutation(logs.reward)
+    return BanditLog(logs, logs.chosen, reward, logs.propensity)
+
+
 def least_likely(folder):
     model, tokenizer = models.load_model(str(folder), "cpu"), models.load_tokenizer(str(folder))
-    lists = [models.list_tokens(model, tokenizer, "{source}", s, ANSWERS) for s in SOURCES[::9]]
-    return ANSWERS[np.mean(models.list_log_probs(model, lists), axis=0).argmin()]
+    prompter, answers = Prompter(model, tokenizer), list(map(Answer, ANSWERS))
+    lists = [prompter.list_tokens(asked(source), answers) for source in SOURCES[::9]]
+    return ANSWERS[np.mean(scoring.list_log_probs(model, lists), axis=0).argmin()]
 
 
 def same_weights(first, second):
@@ -104,10 +114,8 @@ def test_the_scale_of_the_ratings_changes_only_the_gain(tiny_t5, thumbs):
 
 @pytest.mark.parametrize("seed", [0, 1, 2, None])
 def test_ratings_that_say_nothing_leave_the_start(tiny_t5, thumbs, tmp_path, seed):
-    reward = np.ones(len(thumbs))
-    if seed is not None:
-        reward = np.random.default_rng(seed).permutation(thumbs.reward)
-    logs = BanditLog(thumbs, thumbs.chosen, reward, thumbs.propensity)
+    all_up = BanditLog(thumbs, thumbs.chosen, np.ones(len(thumbs)), thumbs.propensity)
+    logs = all_up if seed is None else shuffled(thumbs, seed)
     with pytest.warns(NoImprovementWarning, match="Kept the starting model.*no better than chance"):
         CounterfactualFineTuner(tiny_t5, tmp_path / "new", **bold()).fit(logs)
     assert same_weights(tiny_t5, tmp_path / "new")
@@ -127,8 +135,8 @@ def test_a_model_trained_on_bad_picks_is_not_handed_back_in_silence(
         tuner.fit(disliked)
     assert tuner.gain_ < -0.4 and same_weights(tiny_t5, tmp_path / "new")
     with pytest.warns(SkcflWarning, match="Fine-tuned.*may be worse"):
-        tuner.set_params(safe=False).fit(disliked)
-    assert not same_weights(tiny_t5, tmp_path / "new")
+        tuner.set_params(safe=False, output_dir=tmp_path / "unsafe").fit(disliked)
+    assert not same_weights(tiny_t5, tmp_path / "unsafe")
 
 
 @pytest.mark.parametrize(
@@ -139,7 +147,7 @@ def test_the_judge(n_moved, level, supported, doubt):
     examples = [Example([0], [[0], [1]], -1, 0.0, 1.0, np.array([1.0, 0.0]))] * 20
     before = [np.array([-2.0, -1.0])] * 20
     after = [each[::-1] + level for each in before[:n_moved]] + before[n_moved:]
-    gain = evidence.gain(examples, np.arange(20), before, after, unit=2)
+    gain = evidence.held_out_gain(examples, np.arange(20), before, after, unit=2)
     assert gain.value == pytest.approx(n_moved / 10) and gain.supported == supported
     assert re.search(doubt, gain.doubt)
 
@@ -183,9 +191,11 @@ def test_a_killed_fit_resumes_to_the_same_model(tiny_t5, thumbs, tmp_path, monke
     with pytest.raises(KeyboardInterrupt):
         tuner.fit(thumbs)
     left = {path.name for path in (tmp_path / "killed").glob("[!.]*")}
-    assert left == {"checkpoint.safetensors", "fine_tuning.json"}
+    assert left == {"checkpoint.safetensors"}
     with pytest.raises(InputError, match="another log or other settings"):
         clone(tuner).set_params(learning_rate=0.2).fit(thumbs)
+    with pytest.raises(InputError, match="another fit's checkpoint"):
+        clone(tuner).fit(shuffled(thumbs))
     tuner.fit(thumbs)
     assert len(steps) == 17 + 26 - 14, "it goes on from the check at step 14 of 26"
     assert same_weights(tmp_path / "whole", tmp_path / "killed")
@@ -218,19 +228,98 @@ def test_refuses_what_it_cannot_use_or_would_overwrite(tiny_t5, thumbs, tmp_path
     tuner = CounterfactualFineTuner(tiny_t5)
     with pytest.raises(InputError, match="no sources"):
         tuner.fit(BanditLog(NBest(texts=thumbs.texts), thumbs.chosen, thumbs.reward))
+    for texts in ["good"], ["good", "good"]:
+        alone = NBest(texts=[texts] * len(SOURCES), sources=SOURCES)
+        with pytest.raises(InputError, match=r"only one answer.*several candidates"):
+            tuner.fit(BanditLog(alone, 0 * thumbs.chosen, thumbs.reward))
     with pytest.raises(InputError, match="at least 5"):
         tuner.fit(thumbs[:3])
-    with pytest.raises(InputError, match="holds the starting model"):
+    with pytest.raises(InputError, match="already holds a model"):
         tuner.set_params(output_dir=tiny_t5).fit(thumbs)
     (tmp_path / "notes.txt").touch()
     with pytest.raises(InputError, match="new or empty folder"):
         tuner.set_params(output_dir=tmp_path).fit(thumbs)
-    (tmp_path / "fine_tuning.json").touch()
+    (tmp_path / "notes.txt").unlink()
     with FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="Another fit"):
         tuner.fit(thumbs)
     (tmp_path / "checkpoint.safetensors").write_text("cut")
     with pytest.raises(InputError, match="damaged"):
         tuner.fit(thumbs)
+
+
+def test_no_model_is_written_over(tiny_t5, tiny_gpt2, thumbs, tmp_path):
+    folder = tmp_path / "new"
+    tuner = CounterfactualFineTuner(tiny_t5, folder, **bold()).fit(thumbs)
+    before = {path: path.read_bytes() for path in folder.glob("[!.]*")}
+    with pytest.raises(InputError, match="already holds a model"):
+        CounterfactualFineTuner(tiny_gpt2, folder).fit(shuffled(thumbs))
+    with pytest.raises(InputError, match="already holds a model"):
+        tuner.save_pretrained(folder)
+    assert before == {path: path.read_bytes() for path in folder.glob("[!.]*")}
+
+
+@pytest.mark.filterwarnings("ignore::skcfl.NoImprovementWarning")
+def test_a_fit_killed_while_saving_leaves_nothing_to_the_next(
+    tiny_chat, tiny_gpt2, thumbs, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as patch, pytest.raises(FileNotFoundError):
+        patch.setattr("skcfl_transformers.fine_tuner.RECORD", "absent/last.json")
+        CounterfactualFineTuner(tiny_chat, tmp_path / "new").fit(shuffled(thumbs))
+    CounterfactualFineTuner(tiny_gpt2, tmp_path / "new").fit(shuffled(thumbs))
+    assert not transformers.AutoTokenizer.from_pretrained(tmp_path / "new").chat_template
+
+
+def test_examples_hold_the_turns_and_no_end_after_a_cut(tiny_chat, read):
+    cut = {"text": "It is", "finish_reason": "length"}
+    logs = BanditLog(read([[("system", "Be brief."), ("user", "Hi")]], [cut, "Yes"]), [1], [1])
+    model, tokenizer = (
+        models.load_model(str(tiny_chat), "cpu"),
+        models.load_tokenizer(str(tiny_chat)),
+    )
+    rows = Rows(logs, [0], [[0, 0]], Prompter(model, tokenizer), np.random.default_rng(0))
+    [example] = rows.examples(np.array([True]), 2)
+    assert tokenizer.decode(example.prompt).startswith("<|im_start|>system\nBe brief.<|im_end|>")
+    assert list(map(tokenizer.decode, example.outputs)) == ["It is", "Yes<|im_end|>"]
+
+
+@pytest.mark.parametrize(
+    ("name", "objective", "lora_rank"),
+    [("tiny_chat", "picks", 2), ("tiny_chat", "dc", None), ("tiny_t5", "dpm", None)],
+)
+def test_a_batch_goes_through_in_blocks_and_gets_its_whole_gradient(
+    name, objective, lora_rank, request, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    examples = [
+        Example(
+            rng.integers(3, 15, 4).tolist(),
+            [rng.integers(3, 15, size).tolist() for size in (longest, 3)],
+            *(longest % 2, rng.random(), 0.5, rng.random(2)),
+        )
+        for longest in (2, 5, 8, 11, 60)
+    ]
+    model = models.load_model(str(request.getfixturevalue(name)), "cpu")
+    policy, gradients, peaks = Policy(model, objective, 0.1, 5, lora_rank), [], []
+    for tokens_at_once in 1000, 16:
+        monkeypatch.setattr(scoring, "TOKENS_AT_ONCE", tokens_at_once)
+        held = [0]  # the numbers kept for the gradient, as time goes by
+
+        def kept(tensor, held=held):
+            held.append(held[-1] + tensor.numel())
+            return tensor
+
+        def used(tensor, held=held):
+            held.append(held[-1] - tensor.numel())
+            return tensor
+
+        policy.zero_grad()
+        with torch.autograd.graph.saved_tensors_hooks(kept, used):
+            policy.backward(examples)
+        gradients.append(torch.cat([each.grad.ravel() for each in policy.trained.values()]))
+        peaks.append(max(held))
+    assert gradients[0].norm() > 0
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+    assert peaks[1] < peaks[0] / 10, "less even than the longest row's share"
 
 
 def test_the_command(tiny_t5, thumbs, tmp_path, monkeypatch):
@@ -248,5 +337,26 @@ def test_the_command(tiny_t5, thumbs, tmp_path, monkeypatch):
     assert result.exit_code == 0, result.output
     assert "26/26" in result.stderr and "Fine-tuned the model." in result.stderr
     assert not same_weights(tiny_t5, tmp_path / "tuned")
+    assert f"Loading the model '{tiny_t5}' from its folder." in result.stderr
+    result = CliRunner().invoke(cli.main, f"{command} --reward-range 1 5")
+    assert result.exit_code == 2 and "thumbs.csv" in result.stderr
     result = CliRunner().invoke(cli.main, f"{command} --prompt Translate")
     assert result.exit_code == 2 and "prompt must hold {source}" in result.stderr
+
+
+class OnlyCandidate(BaseEstimator):
+    def fit(self, X):
+        return self
+
+    def predict(self, X):
+        return np.zeros(len(X), int)
+
+
+@pytest.mark.filterwarnings("ignore::skcfl.SkcflWarning")
+def test_with_a_given_reranker_and_no_checks_one_answer_is_enough(tiny_t5, thumbs):
+    word = least_likely(tiny_t5)
+    alone = NBest(np.zeros((len(SOURCES), 1, 1)), texts=[[word]] * len(SOURCES), sources=SOURCES)
+    tuner = CounterfactualFineTuner(tiny_t5, reranker=OnlyCandidate(), safe=False, **bold())
+    tuner.set_params(reward_model=DummyRegressor())
+    tuner.fit(BanditLog(alone, 0 * thumbs.chosen, thumbs.reward))
+    assert set(thumbs.texts_at(tuner.predict(thumbs))) == {word}

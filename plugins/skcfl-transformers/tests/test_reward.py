@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sentence_transformers import SentenceTransformer
-from skcfl_transformers import SentenceEncoderReward, embedding
+from skcfl_transformers import SentenceEncoderReward
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
@@ -67,17 +67,9 @@ def test_a_learner_encodes_each_text_once_across_its_folds(logs, monkeypatch):
         encoded.extend(texts)
         return encode(self, texts, **options)
 
-    embedding._load.cache_clear()
     monkeypatch.setattr(SentenceTransformer, "encode", counting)
     DoublyControlledPolicy(reward_model=model, coef_init=[1.0], safe=False).fit(logs)
     assert sorted(encoded) == sorted({*logs.sources, *logs.texts_at(logs.chosen)})
-
-
-def test_forgets_beyond_its_limit(monkeypatch):
-    monkeypatch.setattr(embedding, "REMEMBERED_BYTES", 2 * 384 * 4)
-    first = embedding.embed(ENCODER, "cpu", list("abcd"))
-    assert len(embedding._load(ENCODER, "cpu")[1]) == 2
-    np.testing.assert_allclose(embedding.embed(ENCODER, "cpu", list("abcd")), first, atol=1e-5)
 
 
 def test_says_what_is_missing(logs, tmp_path):
@@ -88,5 +80,5 @@ def test_says_what_is_missing(logs, tmp_path):
         clone(model).fit_log(BanditLog(bare, [0], [1]))
     with pytest.raises(InputError, match="learnt from sources"):
         clone(model).fit_log(logs).predict_lists(NBest(np.zeros((1, 1, 1)), texts=[["a"]]))
-    with pytest.raises(InputError, match="Cannot load the sentence encoder"):
+    with pytest.raises(InputError, match="Cannot load the model"):
         SentenceEncoderReward(str(tmp_path / "absent")).fit_log(logs)

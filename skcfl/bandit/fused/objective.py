@@ -16,10 +16,8 @@ from skcfl.data.shards import LocalShards, Shards
 from skcfl.objectives import doubly_controlled
 
 BLOCK_ROWS = 1 << 17
-# DPM has no penalty to hold it, so one row with a tiny propensity could steer every step.
-LEAST_PROPENSITY = 0.1
-# For a few steps on this many feature values, NumPy has finished before numba has started.
-_NUMPY_ITEMS = 30_000_000
+# On this many feature values, over all steps, NumPy has finished before numba has started.
+_NUMPY_ITEMS = 300_000_000
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class Objective:
     """`skcfl.objectives.doubly_controlled` of a linear policy, with its gradient by weight.
 
     ``rewards`` predicts the candidates' rewards; without it, the objective is DPM. Rows whose id
-    is in ``left_out`` take no part.
+    is in ``left_out`` take no part. ``n_steps`` is about how often it will be called.
     """
 
     def __init__(
@@ -64,21 +62,21 @@ class Objective:
         left_out: frozenset[str] = frozenset(),
         weighing: Weighing | None = None,
         n_jobs: int | None = None,
-        safe: bool = False,
+        least_propensity: float = 0.0,
+        n_steps: float = np.inf,
     ) -> None:
         self.alpha, self.reweight, self.n_jobs = alpha, reweight, n_jobs
-        least = LEAST_PROPENSITY if safe and rewards is None else 0.0
-        self._parts = shards.derive(_prepare, rewards, left_out, weighing or Weighing(), least)
+        weighing = weighing or Weighing()
+        self._parts = shards.derive(_prepare, rewards, left_out, weighing, least_propensity)
         totals = np.sum(self._parts.map(_totals), axis=0)
         self.n_rows, self._means = int(totals[0]), totals[2:] / totals[1]
         self._covariance = np.sum(self._parts.map(_products, self._means), axis=0) / totals[1]
         self.c = 0.0 if rewards is None else 1.0
         self._baseline = 0.0
         self._small: Rows | None = None
-        if safe and isinstance(self._parts, LocalShards) and len(self._parts.parts) == 1:
+        if isinstance(self._parts, LocalShards) and len(self._parts.parts) == 1:
             (rows,) = self._parts.parts
-            most = _NUMPY_ITEMS // (10 if rewards is None else 1)  # DPM takes ten times the steps
-            self._small = rows if rows.features.size <= most else None
+            self._small = rows if rows.features.size * n_steps <= _NUMPY_ITEMS else None
 
     def centre_rewards(self) -> None:
         """Take the mean reward out of DPM's sum, and add it to the value."""

@@ -27,7 +27,7 @@ class Answer(NamedTuple):
 
     lists: NBest
     output: str = ""
-    warnings: Sequence[str] = ()
+    warnings: Sequence[tuple[str, str]] = ()  # the line of code that warned, and its message
 
 
 def build(decoder: Named | Decoder) -> Decoder:

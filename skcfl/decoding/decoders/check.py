@@ -88,7 +88,10 @@ def _problems(
     if (wrong := outscored(lists, weights, 0)).any():
         yield f"does not put its best candidate first for the source {sources[wrong.argmax()]!r}"
     if not _same(lists, runner.decode(sources, weights, n_best)):
-        yield "gave other lists when it was asked the same again: seed it from the source"
+        yield (
+            "gave other lists when it was asked the same again. If it samples, derive the seed "
+            "from the source"
+        )
     try:
         mixed = runner.decode([BLANKS[0], *sources[::-1], BLANKS[1]], weights, n_best)
     except DecoderError as error:

@@ -196,10 +196,10 @@ def serve() -> None:
 def _replies(requests: Iterator[Any]) -> Iterator[Any]:
     decoder, heard, show = None, [], warnings.showwarning
 
-    def keep(message: Any, category: type[Warning], *place: Any, **options: Any) -> None:
+    def keep(message: Any, category: Any, filename: str, lineno: int, *_: Any, **__: Any) -> None:
         if issubclass(category, SkcflWarning):  # nobody reads the output unless a call fails
-            heard.append(str(message))
-        show(message, category, *place, **options)
+            heard.append((f"{filename}:{lineno}", str(message)))
+        show(message, category, filename, lineno)
 
     warnings.showwarning = keep
     warnings.simplefilter("default", SkcflWarning)  # the parent's filters decide

@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import subprocess
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -17,7 +16,8 @@ from skcfl.data.nbest import NBest, storage
 from skcfl.decoding.decoders.failures import Fault, check_timeout, ending, kill_group, tail
 from skcfl.exceptions import InputError, some_of
 from skcfl.io.nbest.reading import read_nbest
-from skcfl.io.weights import write_weights
+from skcfl.io.weights.writing import encoded_weights
+from skcfl.linear.export import raw_weights
 
 logger = logging.getLogger("skcfl.decoding")
 
@@ -111,9 +111,9 @@ class CommandDecoder:
         paths["input"].write_bytes("".join(f"{line}\n" for line in lines).encode())
         if self._uses("weights"):
             format = self.weights_format or (None if self.template else "name-value")
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "The sparse weights are in")
-                write_weights(weights, paths["weights"], format=format, template=self.template)
+            files = encoded_weights(raw_weights(weights), paths["weights"], format, self.template)
+            for name, content in files.items():
+                Path(name).write_bytes(content)
         values = {**paths, "n_best": n_best}
         arguments: list[str] = []
         for argument in self.command:
@@ -172,7 +172,9 @@ def _arguments(command: str | Sequence[str | os.PathLike[str]]) -> tuple[str, ..
     try:
         arguments = tuple(shlex.split(command) if isinstance(command, str) else map(str, command))
     except ValueError as error:
-        raise InputError(f"The decoder's command cannot be split: {error}.") from None
+        raise InputError(
+            f"The decoder's command cannot be split into arguments: {error}."
+        ) from None
     if isinstance(command, str) and (operators := SHELL_OPERATORS.intersection(arguments)):
         raise InputError(
             f"The decoder's command holds {min(operators)}, but no shell runs it. Use {{input}} "

@@ -1,7 +1,6 @@
 """Decode many sources in fixed chunks, through joblib."""
 
 import pickle
-import re
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import replace
@@ -77,11 +76,11 @@ class Runner:
         except BrokenExecutor as error:
             raise self.error("crashed, and took its worker process down", str(error)) from error
         self.error_output = next((each.output for each in reversed(answers) if each.output), "")
-        for message in (message for each in answers for message in each.warnings):
-            # A program's files have another temporary path in each call.
-            if (words := re.sub(r"\S*[/\\]\S*", "", message)) not in self._heard:
-                self._heard.add(words)
-                warn(f"The decoder {self.name} warns: {message}")
+        for answer in answers:
+            for origin, message in answer.warnings:
+                if origin not in self._heard:
+                    warn(f"The decoder {self.name} warns: {message}")
+            self._heard.update(origin for origin, _ in answer.warnings)
         return merged([each.lists for each in answers])
 
     def packed(self) -> bytes:

@@ -78,7 +78,7 @@ class Checkpoint:
             raise
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(
-                f"{path} is damaged, or is no checkpoint of the decoding loop ({error!r}). Name "
+                f"{path} is damaged, or is not a checkpoint of the decoding loop ({error!r}). Name "
                 "another folder, or delete this one to start again."
             ) from None
         if differing := [part for part in job | self._job if job.get(part) != self._job.get(part)]:

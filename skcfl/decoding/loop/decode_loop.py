@@ -20,7 +20,7 @@ from skcfl.decoding.loop.result import EXPLANATIONS, LoopResult
 from skcfl.decoding.loop.rounds import Loop
 from skcfl.exceptions import InputError, NoImprovementWarning, warn
 from skcfl.hookspecs import Decoder
-from skcfl.linear.start import starting_weights
+from skcfl.linear.start import newest_sample, starting_weights, unmade_choices
 from skcfl.parameters import check_count
 
 
@@ -32,6 +32,7 @@ def decode_loop(
     references: Sequence[str | Sequence[str]] | None = None,
     weights: Mapping[str, float] | None = None,
     metric: Any = "bleu",
+    trust_references: bool = False,
     reward_model: Any = "auto",
     decoder_options: Mapping[str, Any] | None = None,
     n_best: int = 100,
@@ -63,6 +64,8 @@ def decode_loop(
         weights recovered from its lists.
     metric : str or Metric, default="bleu"
         The judge, with references.
+    trust_references : bool, default=False
+        Go on even if the candidates score as well against other lists' references.
     reward_model : str, regressor, classifier or ListRewardModel, default="auto"
         The judge's model, with a log. The learner keeps its own.
     decoder_options : mapping, optional
@@ -134,7 +137,7 @@ def decode_loop(
         task = LogTask(data, reward_model, random_state, n_jobs)
     else:
         start = checked_weights(given)
-        task = ReferenceTask(checked_sources(data), references, metric)
+        task = ReferenceTask(checked_sources(data), references, metric, trust_references)
     loop = Loop(task, proposer, runner, start, int(n_best), verbose)
     with runner, ExitStack() as stack:
         if checkpoint is not None:
@@ -150,13 +153,13 @@ def decode_loop(
         reason = loop.run(max_rounds)
     result = LoopResult(tuple(loop.rounds), loop.best.number, reason, task.measure)
     if reason == "decoder_ignores_weights":
-        problem = "ignores its weights: its first choices contradict them, so the loop stopped"
+        problem = "ignores its weights: they do not decide which candidate it puts first"
         warn(str(runner.error(problem)), IgnoredWeightsWarning)
     elif result.best_round == 0 and max_rounds:
         objection = proposer.objection and f" The learner said: {proposer.objection}"
         warn(
-            f"No round beat the starting weights on re-decoded output, so they are kept. The loop "
-            f"stopped because {EXPLANATIONS[reason]}.{objection}",
+            f"No round beat the starting weights on the decoder's output, so they are kept. The "
+            f"loop stopped because {EXPLANATIONS[reason]}.{objection}",
             NoImprovementWarning,
         )
     return result
@@ -166,4 +169,9 @@ def _logger_weights(logs: BanditLog, given: Any) -> dict[str, float]:
     require_complete(logs)
     named = checked_weights(given) if hasattr(given, "keys") else {}
     vector = starting_weights(logs, given)
+    if given is None and unmade_choices(newest_sample(logs), vector) is not None:
+        raise InputError(
+            "No weights were found that pick what the log's system picked, so no round could be "
+            "compared with it. Pass the weights that the decoder ran with as weights (--init)."
+        )
     return {**named, **dict(zip(logs.feature_names, vector.tolist(), strict=True))}

@@ -1,7 +1,6 @@
 """Get new weights out of any learner, in the decoder's units and on its scale."""
 
 import math
-import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,18 +12,19 @@ from sklearn.pipeline import Pipeline
 
 from skcfl.bandit.learner import BanditLearner
 from skcfl.base import LinearRanker
+from skcfl.data.log import BanditLog
 from skcfl.data.nbest import NBest, storage, view_of, with_pool
 from skcfl.decoding.decoders.ranking import as_vector
 from skcfl.estimator import ListEstimator
 from skcfl.exceptions import InputError, NoImprovementWarning, SkcflWarning, some_of
 from skcfl.features.spread import feature_spread
 from skcfl.linear.export import raw_weights
-from skcfl.linear.scores import flat_scores
+from skcfl.linear.scores import best_positions, flat_scores
 from skcfl.tuners.base import Tuner
 
 
 class Proposer:
-    """Fits a fresh clone of the learner for each round, and repeats none of its warnings."""
+    """Fits a fresh clone of the learner for each round, and passes on the first fit's warnings."""
 
     def __init__(self, learner: Any, seed: int) -> None:
         if isinstance(learner, type) or not (
@@ -36,15 +36,18 @@ class Proposer:
         open_seeds = [key for key in _keys(learner, "random_state") if options[key] is None]
         self.learner = clone(learner).set_params(**dict.fromkeys(open_seeds, seed))
         self.objection = ""  # why the last fit kept its start, if it said so
-        self._heard: set[str] = set()
+        self._has_fitted = False
 
     def propose(self, lists: NBest, start: Mapping[str, float]) -> dict[str, float]:
         """Fit from ``start``. The weights that the lists say nothing about stay as they are."""
         vector = as_vector(start, lists)
         pool, index = storage(lists)
         # After a transformer the raw weights mean nothing, so there the totals carry the start.
-        pool = replace(pool, model_score=flat_scores(view_of(pool), vector))
-        named = raw_weights(self._fitted(with_pool(lists, pool, index), vector))
+        pool = replace(pool, model_score=flat_scores(view_of(pool), vector), from_decoder=True)
+        lists = with_pool(lists, pool, index)
+        if isinstance(lists, BanditLog):  # each round's start is the system to improve on
+            lists.best = best_positions(lists, vector)
+        named = raw_weights(self._fitted(lists, vector))
         if added := sorted(named.keys() - lists.feature_names):
             raise InputError(f"The learner adds features that the decoder lacks: {some_of(added)}.")
         learned, spread = as_vector(named, lists), feature_spread(pool)
@@ -57,19 +60,18 @@ class Proposer:
 
     def _fitted(self, lists: NBest, start: np.ndarray) -> Any:
         keys = _keys(self.learner, "coef_init")
-        starts = {key: start if key == "coef_init" else None for key in keys}
+        starts: dict[str, Any] = {key: start if key == "coef_init" else None for key in keys}
+        starts |= dict.fromkeys(_keys(self.learner, "use_live"), False)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", SkcflWarning)
-            # A pool that holds other rounds' candidates need not reproduce the logged choices.
-            warnings.filterwarnings("ignore", ".* pick what the system picked in only")
             fitted = clone(self.learner).set_params(**starts).fit(lists)
         self.objection = ""
         for each in caught:
             if issubclass(each.category, NoImprovementWarning):
                 self.objection = str(each.message)
-            elif (words := re.sub(r"[\d.,+-]+", "", str(each.message))) not in self._heard:
-                self._heard.add(words)
+            elif not self._has_fitted:
                 warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+        self._has_fitted = True
         return fitted
 
 

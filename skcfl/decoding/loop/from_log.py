@@ -29,6 +29,8 @@ class LogTask:
     greater_is_better = True
 
     def __init__(self, logs: BanditLog, reward_model: Any, seed: int, n_jobs: int | None) -> None:
+        if logs.slot is not None:
+            raise InputError("A decoder gives one output, so its log must have no slots.")
         self._logs = logs = logs.compact()
         logged, self._list_of_row = storage(logs)
         if logged.sources is None or logged.texts is None:

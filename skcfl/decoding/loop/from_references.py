@@ -10,15 +10,18 @@ from skcfl.decoding.decoders.columns import merged
 from skcfl.decoding.loop.checkpoint import digest
 from skcfl.decoding.loop.result import Verdict
 from skcfl.metrics.lookup import as_metric, metric_name
-from skcfl.metrics.references import checked_references, unlabelled, with_references
+from skcfl.metrics.mismatch import check_pairing
+from skcfl.metrics.references import checked_references, unlabelled, with_statistics
 from skcfl.metrics.scoring import corpus_score
 
 
 class ReferenceTask:
     pool: NBest
 
-    def __init__(self, sources: Sequence[str], references: Any, metric: Any) -> None:
-        self.sources = list(sources)
+    def __init__(
+        self, sources: Sequence[str], references: Any, metric: Any, is_trusted: bool
+    ) -> None:
+        self.sources, self._is_trusted = list(sources), is_trusted
         self._metric = as_metric(metric)
         self.measure = metric_name(self._metric)
         self.greater_is_better = self._metric.greater_is_better
@@ -43,10 +46,12 @@ class ReferenceTask:
 
     def absorb(self, decoded: NBest, weights: Mapping[str, float]) -> int:
         """Merge lists into the pool, and count the candidates that were new."""
+        if not self.pool_size:
+            check_pairing(decoded, self._references, self._metric, self._is_trusted)
         scored = self._scored(decoded)
         self.pool = merged([self.pool, scored]) if self.pool_size else scored
         before, self.pool_size = self.pool_size, int(self.pool.sizes.sum())
         return self.pool_size - before
 
     def _scored(self, lists: NBest) -> NBest:
-        return with_references(lists, self._references, self._metric)
+        return with_statistics(lists, self._references, self._metric)

@@ -9,12 +9,13 @@ from skcfl.data.kernels import Matrix
 from skcfl.data.log import BanditLog, explored
 from skcfl.data.nbest import NBest, flat_pool, storage, view_of
 from skcfl.data.pool import Pool
-from skcfl.data.splits import clustered_squares
 from skcfl.decoding.decoders.columns import extended, in_columns
 from skcfl.decoding.decoders.ranking import TOLERANCE
 from skcfl.decoding.loop.result import Verdict
+from skcfl.evaluation.gain import measure_gain
 from skcfl.objectives import row_values
-from skcfl.rewards.cross_fit import cross_fit
+from skcfl.rewards.bayesian import BayesianRewardModel
+from skcfl.rewards.cross_fit import as_reward_model, cross_fit
 
 # A round is not trusted if more than this share of its output is outside the log's range.
 MAX_OUTSIDE = 1 / 3
@@ -35,6 +36,8 @@ class LogJudge:
     def __init__(self, logs: BanditLog, reward_model: Any, seed: int, n_jobs: int | None) -> None:
         self._logs = logs
         self._logged, self._list_of_row = storage(logs)
+        if isinstance(model := as_reward_model(reward_model, None), BayesianRewardModel):
+            reward_model = model.set_params(use_live=False)  # new output has no live score
         self._model = cross_fit(logs, reward_model, random_state=seed, n_jobs=n_jobs)
         predicted = self._model.predict(view_of(self._logged))
         self._best_logged = np.maximum.reduceat(predicted, self._logged.offsets[:-1])
@@ -82,12 +85,11 @@ class LogJudge:
         return ceiling - excess * np.maximum(ceiling - self._logs.reward_range[0], 0)
 
     def _gain_may_be_noise(self, values: np.ndarray) -> bool:
-        """On a deterministic log, whether the output beats what was shown by under one error."""
+        """On a deterministic log, whether the output beats what was shown, but not for sure."""
         if explored(self._logs):
             return False
-        gains = values - self._logs.reward
-        error = np.sqrt(clustered_squares(self._logs.groups, gains - gains.mean()))
-        return bool(0 < gains.sum() < error)
+        gain = measure_gain(values - self._logs.reward, self._logs.groups)
+        return gain.value > 0 and gain.verdict() != "better"
 
 
 class Coverage:

@@ -8,7 +8,7 @@ EXPLANATIONS = {
     "max_rounds": "it reached the limit on rounds",
     "converged": "the learner returned weights that were already tried",
     "no_new_candidates": "the decoder found no new candidates",
-    "no_trusted_gain": "shorter steps gave no further gain that the log supports",
+    "no_trusted_gain": "the ratings support no further change",
     "decoder_ignores_weights": "the decoder ignores its weights",
 }
 

@@ -15,7 +15,7 @@ from skcfl.decoding.loop.fitting import Proposer, between, nearly_equal
 from skcfl.decoding.loop.from_log import LogTask
 from skcfl.decoding.loop.from_references import ReferenceTask
 from skcfl.decoding.loop.result import Round, Verdict, table_header, table_row
-from skcfl.exceptions import InputError, some_of, warn
+from skcfl.exceptions import InputError, note, some_of
 
 SHORTEST_STEP = 1 / 16
 PATIENCE = 2
@@ -44,7 +44,7 @@ class Loop:
     _step = 1.0
     _proposal: dict[str, float] | None = None
     _last_lists: NBest | None = None
-    _ignores_weights = _has_warned = False
+    _ignores_weights = _has_noted = False
 
     @property
     def best(self) -> Round:
@@ -106,12 +106,12 @@ class Loop:
             self.checkpoint.save(self.rounds, decoded, self.best)
         self._report()
         share = contradicted_share(decoded, weights)
-        if share > TOLERATED_CONTRADICTIONS and not (self._has_warned or self._ignores_weights):
-            self._has_warned = True
-            warn(
-                f"The first choice of the decoder {self.runner.name} contradicts its weights in "
-                f"{share:.0%} of the lists. Tuning works only if it ranks by their weighted sum: "
-                "switch off length normalisation and any score that it does not print."
+        if share > TOLERATED_CONTRADICTIONS and not (self._has_noted or self._ignores_weights):
+            self._has_noted = True
+            note(
+                f"The decoder {self.runner.name} does not put the highest weighted sum first in "
+                f"{share:.0%} of the lists. Tuning works only if it does: switch off length "
+                "normalisation, and any score that it does not print as a feature."
             )
 
     def _replay(self, checkpoint: Checkpoint, max_rounds: int) -> None:
@@ -162,7 +162,8 @@ def _check_names(decoded: NBest, weights: Mapping[str, float]) -> None:
     unweighted = [name for name in decoded.feature_names if name not in weights]
     unused = sorted(set(weights).difference(decoded.feature_names))
     if unweighted and unused and not sparse.issparse(storage(decoded)[0].features):
-        warn(
-            f"These features have no weight, and start at 0: {some_of(unweighted)}. These weights "
-            f"match no feature: {some_of(unused)}."
+        raise InputError(
+            f"These features have no weight: {some_of(unweighted)}. These weights match no "
+            f"feature: {some_of(unused)}. Correct the names in the starting weights (--init), or "
+            "give each feature a weight."
         )

@@ -1,201 +1,278 @@
-"""Find the list and the candidate that a row of feedback is about."""
+"""Find the list and the candidate that each row of a table is about. -1 stands for none."""
 
-import math
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
+from functools import lru_cache
 
-from skcfl.column_roles import column_key
+import numpy as np
+import polars as pl
+
+from skcfl.column_roles import column_key, first_named
 from skcfl.data.nbest import NBest, storage
+from skcfl.data.text import TextColumn
 from skcfl.exceptions import InputError
-from skcfl.io.feedback.columns import option
-from skcfl.io.tables import Table, is_blank
+from skcfl.io.feedback.columns import USUAL_NAMES, option
+from skcfl.io.feedback.scales import scale_in_header
+from skcfl.io.files.csv_text import unguarded
+from skcfl.io.table import Table, positions_of
+from skcfl.log_checks import ENOUGH_ROWS
 
-_SEVERAL = -1
-_LONG_LIST = 16
+_OUR_POSITIONS = ("chosen", "live", "best")  # places in the list, wherever they can be
+_FROM_ONE = " If positions count from 1, pass first_position=1 (--first-position 1)."
 
 
 def normalised(text: str) -> str:
-    # Saving a table on Windows may also change the line ends inside its cells.
-    return unicodedata.normalize("NFC", text).strip().replace("\r\n", "\n")
+    """Without what saving a table may change: the form of accents, spaces and line ends."""
+    return unicodedata.normalize("NFC", text).strip().replace("\r\n", "\n").replace("\xa0", " ")
 
 
-class Matcher:
-    """With ``takes_texts``, a column of positions may hold texts too."""
+def names_a_system(column: str) -> bool:
+    return column_key(column).endswith(("system", "model"))
+
+
+def list_numbers(
+    table: Table, column: str, lists: NBest, needed: np.ndarray, first_id: int | None
+) -> np.ndarray:
+    """Join by id. Only a bad id in a ``needed`` row is an error."""
+    ids, texts = lists.ids.tolist(), table.texts(column)
+    if lists.ids.dtype.kind == "i":
+        numbers = _whole_ids(table, column, needed)
+        shift = _id_shift(table, column, numbers, lists, first_id)
+        found = positions_of((numbers - shift).to_list(), ids)
+    elif (found := positions_of(texts, ids)).min(initial=0) < 0:
+        loose = positions_of(map(normalised, texts), map(normalised, ids))
+        found = np.where(found < 0, loose, found)
+    table.refuse(needed & (found < 0) & table.blank(column), column, "so the row has no list")
+    # Samples that share an id may be repeats of one stored list, or different lists.
+    stored, last = storage(lists)[1], positions_of(ids, ids)
+    is_shared = np.isin(found, last[stored != stored[last]])
+    table.refuse(needed & is_shared, column, "but several different lists have that id")
+    return np.where(is_shared, -1, found)
+
+
+def _whole_ids(table: Table, column: str, needed: np.ndarray) -> pl.Series:
+    texts = table.strings(column).str.strip_chars()
+    if not (whole := texts.cast(pl.Int64, strict=False)).has_nulls():
+        return whole
+    values = pl.Series(table.numbers(column, strict=False)).fill_nan(None)
+    # A spreadsheet rounds long ids to the likes of 1.23457E+11.
+    is_inexact = (values % 1 != 0) | (values.abs() >= 2**53) | texts.str.contains("[eE]")
+    is_bad = (whole.is_null() & values.is_not_null() & is_inexact).fill_null(False)
+    why = "but the lists' ids are whole numbers. Save the ids as plain digits"
+    table.refuse(needed & is_bad.to_numpy(), column, why)
+    return whole.fill_null(values.set(is_bad, None).cast(pl.Int64, strict=False))
+
+
+def _id_shift(
+    table: Table, column: str, numbers: pl.Series, lists: NBest, first_id: int | None
+) -> int:
+    """How far the table's ids are ahead. One off, each rating would go to its neighbour."""
+    first, last, own_shift = int(lists.ids.min()), int(lists.ids.max()), storage(lists)[0].id_shift
+    if first_id is not None:
+        return first_id - first
+    if own_shift and column_key(column) == "sentenceid":  # Sockeye's own numbers
+        return own_shift
+    given = set(numbers.drop_nulls())
+    if not given:
+        return 0
+    # A table that has list after list would have the first too. Its texts would show a slip.
+    has_texts = storage(lists)[0].texts and first_named(table.columns, USUAL_NAMES["text"].split())
+    is_dense = not has_texts and given.issuperset(range(first + 1, first + 1 + ENOUGH_ROWS))
+    is_ahead = first not in given and (max(given) == last + 1 or is_dense or own_shift)
+    if is_ahead or (last not in given and min(given) == first - 1):
+        raise InputError(
+            f"{table.name}: the ids run from {min(given)} to {max(given)}, and the lists' from "
+            f"{first} to {last}, so they may be off by one. Give the table's id for the first list "
+            f"with first_id= (--first-id): {first + (1 if is_ahead else -1)} if they are, and "
+            f"{first} if not."
+        )
+    return 0
+
+
+class Candidates:
+    """Row ``i`` of the table is about list ``i``. Only a ``needed`` row can be an error."""
 
     def __init__(
-        self, lists: NBest, table: Table, first_position: int | None, takes_texts: bool = False
+        self, table: Table, lists: NBest, needed: np.ndarray, first_position: int | None
     ) -> None:
-        self._table, self._first_position = table, first_position or 0
-        self._takes_texts = takes_texts
-        self.pool, index = storage(lists)
-        self.starts = self.pool.offsets[index].tolist()
-        self.sizes = lists.sizes.tolist()
-        self._ids = lists.ids.tolist()
-        self._ids_are_numbers = lists.ids.dtype.kind == "i"
-        self._by_id = self._lookup(self._ids)
-        self._by_normal_id = (
-            {} if self._ids_are_numbers else self._lookup([normalised(each) for each in self._ids])
-        )
-        self._indexes: dict[tuple[int, bool], dict[str, list[int]]] = {}
-        self.lines_with_copies: list[int] = []  # whose text is that of several candidates
+        self.table, self.lists, self.needed = table, lists, needed
+        self.first_position = first_position
+        self.pool, self._stored = storage(lists)
+        self.starts, self.sizes = self.pool.offsets[self._stored], lists.sizes
+        self.has_copies = np.zeros(len(lists), bool)  # the text named several, and the first won
+        self._numbered: dict[str, np.ndarray] = {}  # rows that gave a number, by column
 
-    def _lookup(self, keys: list[Any]) -> dict[Any, int]:
-        samples: dict[Any, int] = {}
-        for sample, key in enumerate(keys):
-            first = samples.setdefault(key, sample)
-            if first != _SEVERAL and self.starts[first] != self.starts[sample]:
-                samples[key] = _SEVERAL
-        return samples
+    def named_in(self, column: str) -> np.ndarray:
+        """The candidates in a column of positions, ids, systems or texts."""
+        table, pool = self.table, self.pool
+        is_given = ~table.blank(column)
+        if names_a_system(column):
+            return self._only_one(column, pool.systems, is_given, "system")
+        numbers = table.numbers(column, strict=False)
+        numbers[table.strings(column).str.contains("(?i)true|false").fill_null(False)] = np.nan
+        if self._holds_ids(column, numbers, is_given):
+            return self._only_one(column, pool.candidate_ids, is_given, "id")
+        # In CSV a number is a string too. Elsewhere its quotes say that it may be a name.
+        is_word = np.isnan(numbers) & table.strings(column).is_not_null().to_numpy()
+        if table.kind == "typed":
+            is_word = np.array([isinstance(cell, str) for cell in table.values(column)], bool)
+        is_word &= is_given | (table.strings(column).fill_null("") != "").to_numpy()
+        positions = np.full(len(table), -1)
+        for names in (pool.candidate_ids, pool.systems, pool.texts):
+            found, counts = self._search(column, names, is_word & (positions < 0))
+            if names is pool.texts:
+                self.has_copies |= counts > 1
+            else:
+                self._refuse(counts > 1, column, "which several candidates of list {id} are called")
+            positions = np.where(counts > 0, found, positions)
+        unknown = is_given & is_word & np.isnan(numbers) & (positions < 0)
+        self._refuse_unknown(unknown, column, "")
+        return self._with_numbers(column, numbers, is_given & (positions < 0), positions)
 
-    def sample(self, cells: Sequence[Any], column: int, line: int) -> int | None:
-        """The number of the row's list, or None if no list has its id."""
-        table = self._table
-        text = table.text(cells[column])
-        if not text.strip() and text not in self._by_id:
-            raise table.bad_cell(cells, column, line, "but the row has a rating")
-        if self._ids_are_numbers:
-            number = self._whole_id(cells, column, line)
-            if number is not None and self.pool.id_shift and counts_as_sockeye(table, column):
-                number -= self.pool.id_shift
-            sample = self._by_id.get(number)
-        elif (sample := self._by_id.get(text)) is None:
-            sample = self._by_normal_id.get(normalised(text))
-        if sample == _SEVERAL:
-            raise table.bad_cell(cells, column, line, "but several different lists have that id")
-        return sample
-
-    def _whole_id(self, cells: Sequence[Any], column: int, line: int) -> int | None:
-        text = self._table.text(cells[column])
-        digits = text.strip().removeprefix("-")
-        if digits.isascii() and digits.isdigit():
-            return int(text) if len(digits) < 30 else None
-        if (value := self._table.as_number(text, line)) is None:
-            return None
-        # A spreadsheet rounds long ids to the likes of 1.23457E+11.
-        if not value.is_integer() or abs(value) >= 2**53 or "e" in text.lower():
-            why = "but the lists' ids are whole numbers. Save the ids as plain digits"
-            raise self._table.bad_cell(cells, column, line, why)
-        return int(value)
-
-    def position(
-        self, sample: int, cells: Sequence[Any], line: int, chosen: int | None, text: int | None
-    ) -> int | None:
-        """The candidate that two columns name, or None if its text is in no candidate."""
-        if text is None or self.pool.texts is None:
-            return 0 if chosen is None else self.stated(sample, cells, chosen, line)
-        shown = self._table.text(cells[text])
-        if chosen is None or (is_blank(cells[chosen]) and shown):
-            return self._first(self._with_text(sample, cells[text]), line)
-        position = self.stated(sample, cells, chosen, line)
-        there = self.pool.texts[self.starts[sample] + position]
-        if not shown or normalised(there) == normalised(shown):
-            return position
-        if not (found := self._with_text(sample, cells[text])) or position in found:
-            return position if found else None
-        raise InputError(
-            f"{self._table.place(line)}: the position and the text disagree. Candidate {position} "
-            f"of list {self._ids[sample]} is {there!r:.200}; {shown!r:.200} is candidate "
-            f"{found[0]}.{self._hint(found[0] == position - 1)}"
-        )
-
-    def own_value(self, cell: Any, sample: int, position: int) -> Any:
-        """A cell may hold a value for each candidate: in a list, or under their systems."""
-        if isinstance(cell, dict) and self.pool.systems is not None:
-            return cell.get(self.pool.systems[self.starts[sample] + position], cell)
-        is_each = isinstance(cell, list) and len(cell) == self.sizes[sample]
-        return cell[position] if is_each else cell
-
-    def _first(self, found: list[int], line: int) -> int | None:
-        """Of equal candidates, a system that does not sample shows the first."""
-        if len(found) > 1:
-            self.lines_with_copies.append(line)
-        return found[0] if found else None
-
-    def _with_text(self, sample: int, cell: Any) -> list[int]:
-        shown = self._table.text(cell)
-        if found := self._index(sample, True).get(shown):
-            return found
-        index = self._index(sample, False)
-        # The cell as it stands, in case its apostrophe was not put there to guard a formula.
-        raw = cell if isinstance(cell, str) else shown
-        return index.get(normalised(shown)) or index.get(normalised(raw), [])
-
-    def _index(self, sample: int, exact: bool) -> dict[str, list[int]]:
-        if (index := self._indexes.get((sample, exact))) is None:
-            index = {}
-            for at, text in enumerate(self._strings(self.pool.texts, sample)):
-                index.setdefault(text if exact else normalised(text), []).append(at)
-            if self.sizes[sample] > _LONG_LIST:  # to keep all would copy all the text
-                self._indexes[sample, exact] = index
-        return index
-
-    def _strings(self, column: Any, sample: int) -> list[str]:
-        start = self.starts[sample]
-        return [] if column is None else column.between(start, start + self.sizes[sample])
-
-    def no_candidate(self, sample: int, cells: Sequence[Any], column: int, line: int) -> str:
-        """Beside the nearest text, a user can see what changed it: an encoding, or a tokeniser."""
-        from rapidfuzz import fuzz
-
-        shown, texts = self._table.text(cells[column]), self._strings(self.pool.texts, sample)
-        nearest = max(texts, key=lambda text: fuzz.ratio(shown[:1000], text[:1000]))
-        why = f"which is no candidate of list {self._ids[sample]}. The nearest is {nearest!r:.200}"
-        return str(self._table.bad_cell(cells, column, line, why))
-
-    def stated(self, sample: int, cells: Sequence[Any], column: int, line: int) -> int:
-        table, first, cell = self._table, self._first_position, cells[column]
-        value = None if isinstance(cell, bool) else table.as_number(cell, line)
-        if (position := self._named(sample, cells, column, line, value is not None)) is not None:
-            return position
-        size = self.sizes[sample]
-        if value is not None and math.isfinite(value) and value.is_integer():
-            if first <= value < first + size:
-                return int(value) - first
-        elif value is None and isinstance(cell, str) and not is_blank(cell):
-            why = (
-                f"not a position. If that is the text shown, name the column with {option('text')}"
+    def _holds_ids(self, column: str, numbers: np.ndarray, is_given: np.ndarray) -> bool:
+        key = column_key(column)
+        if self.pool.candidate_ids is None or key.endswith(("index", "idx", "position")):
+            return False
+        if key.endswith("id"):
+            return True
+        found, counts = self._search(column, self.pool.candidate_ids, is_given)
+        if self.first_position is not None or not counts[is_given].all():
+            return False
+        may_be_positions = ((numbers >= 0) & (numbers < self.sizes))[is_given].all()
+        if may_be_positions and key not in _OUR_POSITIONS and (found != numbers)[is_given].any():
+            raise InputError(
+                f"{self.table.name}: {column!r} may be the position of what was shown, or its id. "
+                "Call it 'shown_id', or say where positions start with first_position= "
+                "(--first-position)."
             )
-            if self._takes_texts and self.pool.texts is not None:
-                raise InputError(self.no_candidate(sample, cells, column, line))
-            raise table.bad_cell(cells, column, line, why)
-        error = table.bad_cell(
-            cells,
-            column,
-            line,
-            f"but list {self._ids[sample]} has {size} candidates, so the position must be a whole "
-            f"number from {first} to {first + size - 1}",
-        )
-        raise InputError(f"{error}{self._hint(value == size)}")
+        return not may_be_positions
 
-    def _named(
-        self, sample: int, cells: Sequence[Any], column: int, line: int, is_number: bool
-    ) -> int | None:
-        """The candidate whose system or text the cell holds, where it is no position."""
-        cell, table = cells[column], self._table
-        holds_systems = names_a_system(table, column)
-        # In CSV a number is a string too. Elsewhere its quotes say that it is a text.
-        is_word = isinstance(cell, str) and not (is_number and table.guards_formulas)
-        if not (holds_systems or is_word):
-            return None
-        systems, name = self._strings(self.pool.systems, sample), table.text(cell).strip()
-        found = [at for at, system in enumerate(systems) if system == name != ""]
-        if len(found) > 1 or (holds_systems and not found):
-            why = f"but {len(found)} candidates of list {self._ids[sample]} have that system"
-            raise table.bad_cell(cells, column, line, f"{why}. Give the position or the text shown")
-        return self._first(
-            found or (self._with_text(sample, cell) if self._takes_texts else []), line
-        )
+    def _with_numbers(
+        self, column: str, numbers: np.ndarray, rows: np.ndarray, positions: np.ndarray
+    ) -> np.ndarray:
+        if self.pool.stated_position is not None and column_key(column) not in _OUR_POSITIONS:
+            why = "but the positions that the lists state skip numbers. Give its id or its text."
+            self._refuse(rows, column, why)
+        if (first := self._first(column)) is None:
+            self._numbered[column], first = rows, 0
+        fits = (first <= numbers) & (numbers < first + self.sizes) & (numbers == numbers.round())
+        is_one_past = (rows & self.needed & (numbers == self.sizes)).any()
+        why = f"but list {{id}} has {{size}} candidates, and positions count from {first}."
+        self._refuse(rows & ~fits, column, why + (_FROM_ONE if is_one_past and not first else ""))
+        return np.where(rows & fits, numbers - first, positions).astype(np.int64)
 
-    def _hint(self, off_by_one: bool) -> str:
-        if off_by_one and self._first_position == 0:
-            return " If positions count from 1, pass first_position=1 (--first-position 1)."
-        return ""
+    def _first(self, column: str) -> int | None:
+        if self.first_position is None and (scale := scale_in_header(column)) and scale[0] >= 0:
+            return int(scale[0])
+        return self.first_position
+
+    def require_a_start(self, positions: dict[str, np.ndarray]) -> None:
+        """Refuse the first of these columns if none of them shows where the count starts."""
+        counted = [each[self._numbered.get(name, slice(0))] for name, each in positions.items()]
+        column = next(iter(positions))
+        enough = 1 if column_key(column) == "rank" else ENOUGH_ROWS
+        if (counted[0] >= 0).sum() >= enough and all(each.all() for each in counted):
+            raise InputError(
+                f"{self.table.name}: {column} is never 0, so it may count from 1. "
+                "Say where it starts with first_position= (--first-position), 0 or 1."
+            )
+
+    def with_text(self, column: str, positions: np.ndarray, may_skip: bool) -> np.ndarray:
+        """Confirm the positions by a column of texts, and find those that are missing."""
+        assert self.pool.texts is not None
+        texts, has_position = self.table.texts(column), positions >= 0
+        there = self.pool.texts.take(self.starts + positions.clip(0))
+        rows = zip(has_position.tolist(), texts, there, strict=True)
+        agree = np.array([has and (a in ("", b) or _key(a) == _key(b)) for has, a, b in rows], bool)
+        is_filled = np.array(texts, object) != ""
+        is_given = is_filled | (self.needed & self.table.strings(column).is_not_null().to_numpy())
+        found, counts = self._search(column, self.pool.texts, is_given & ~agree)
+        self._refuse_rivals(column, "text", positions, np.where(agree, positions, found))
+        if not may_skip:
+            advice = (
+                " To leave such rows out, pass skip_unmatched=True (--skip-unmatched-text). If "
+                f"that column holds the prompt, give the empty name for {option('text')}."
+            )
+            self._refuse_unknown(is_filled & ~agree & (counts == 0), column, advice)
+        self.has_copies |= counts > 1
+        return np.where(agree, positions, found)
+
+    def with_id(self, column: str, positions: np.ndarray) -> np.ndarray:
+        """Confirm the positions by a column of candidates' ids, and find those that are missing."""
+        found = self._only_one(column, self.pool.candidate_ids, ~self.table.blank(column), "id")
+        self._refuse_rivals(column, "id", positions, found)
+        return np.where(found < 0, positions, found)
+
+    def refuse_other_systems(self, column: str, positions: np.ndarray) -> None:
+        """A column that names a candidate's system in every row, and not always the same one."""
+        found, counts = self._search(column, self.pool.systems, self.needed)
+        if (counts[self.needed] == 1).all() and self.table.strings(column).n_unique() > 1:
+            self._refuse_rivals(column, "system", positions, found)
+
+    def _only_one(
+        self, column: str, names: TextColumn | None, rows: np.ndarray, what: str
+    ) -> np.ndarray:
+        found, counts = self._search(column, names, rows)
+        why = f"candidate of list {{id}} has that {what}"
+        self._refuse(rows & (counts == 0), column, f"but no {why}. Add it, or remove the row")
+        self._refuse(counts > 1, column, f"but more than one {why}. Give the position or the text")
+        return np.where(counts == 1, found, -1)
+
+    def _search(
+        self, column: str, names: TextColumn | None, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For these rows: the first candidate that has the cell as its name, and how many do."""
+        found, counts = np.full(len(rows), -1), np.zeros(len(rows), np.int64)
+        if names is None or not rows.any():
+            return found, counts
+
+        @lru_cache(2)
+        def index(stored: int, is_exact: bool) -> dict[str, list[int]]:
+            places: dict[str, list[int]] = {}
+            for at, name in enumerate(names.between(*self.pool.offsets[stored : stored + 2])):
+                places.setdefault(name if is_exact else _key(name), []).append(at)
+            return places
+
+        cells, order = self.table.texts(column), self._stored.argsort(kind="stable")
+        for row in order[rows[order]].tolist():
+            stored, cell = self._stored[row], cells[row]
+            if places := index(stored, True).get(cell) or index(stored, False).get(_key(cell)):
+                found[row], counts[row] = places[0], len(places)
+        return found, counts
+
+    def _refuse(self, is_bad: np.ndarray, column: str, why: str, tail: str = "") -> None:
+        if (is_bad := is_bad & self.needed).any():
+            row = is_bad.argmax()
+            why = why.format(id=self.lists.ids[row], size=self.sizes[row])
+            self.table.refuse(is_bad, column, why + tail)
+
+    def _refuse_rivals(self, column: str, what: str, one: np.ndarray, other: np.ndarray) -> None:
+        if (differ := (one >= 0) & (other >= 0) & (one != other) & self.needed).any():
+            row = differ.argmax()
+            why = (
+                f"which is candidate {other[row]} of list {{id}}, but the position is {one[row]}: "
+                f"the position and the {what} disagree."
+            )
+            is_one_past = other[row] == one[row] - 1 and not self.first_position
+            self._refuse(differ, column, why, _FROM_ONE if is_one_past else "")
+
+    def _refuse_unknown(self, is_bad: np.ndarray, column: str, advice: str) -> None:
+        """Beside the nearest text, a user can see what changed it: an encoding, or a tokeniser."""
+        if (is_bad := is_bad & self.needed).any() and (names := self.pool.texts) is not None:
+            row = is_bad.argmax()
+            texts = names.between(self.starts[row], self.starts[row] + self.sizes[row])
+            advice = (
+                f" The nearest is {_nearest(self.table.texts(column)[row], texts)!r:.200}.{advice}"
+            )
+        self._refuse(is_bad, column, "which is no candidate of list {id}.", advice)
 
 
-def names_a_system(table: Table, column: int) -> bool:
-    return table.columns[column].casefold().endswith(("system", "model"))
+def _key(text: str) -> str:
+    """A reader of CSV cannot tell a text's own apostrophe from one that guards a formula."""
+    return unguarded(normalised(text))
 
 
-def counts_as_sockeye(table: Table, column: int) -> bool:
-    return column_key(table.columns[column]) == "sentenceid"
+def _nearest(text: str, among: Sequence[str]) -> str:
+    from rapidfuzz import fuzz
+
+    return max(among, key=lambda other: fuzz.ratio(text[:1000], other[:1000]))

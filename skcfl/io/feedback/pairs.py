@@ -1,24 +1,23 @@
 """`read_pairs`: tables that say which of two candidates was preferred."""
 
-from collections.abc import Sequence
-from itertools import combinations
-from pathlib import Path
+from collections import defaultdict
+from dataclasses import replace
+from itertools import combinations, count
 from typing import Any
 
 import numpy as np
 
 from skcfl.column_roles import KEYS, column_key, first_named
-from skcfl.data.checks import ENOUGH_ROWS
-from skcfl.data.nbest import NBest, as_nbest
+from skcfl.data.nbest import NBest, as_nbest, storage, view_of
 from skcfl.data.pairs import Pairs
-from skcfl.exceptions import InputError, some_of, warn
+from skcfl.exceptions import InputError, note, some_of, warn
 from skcfl.io.feedback.columns import ID_NAMES, Options
-from skcfl.io.feedback.matching import Matcher
-from skcfl.io.feedback.ratings import is_yes
-from skcfl.io.feedback.requests import first_rows, open_records, records_of
+from skcfl.io.feedback.matching import Candidates, list_numbers
+from skcfl.io.feedback.sources import first_rows, open_table
 from skcfl.io.files.json_text import parse_json
-from skcfl.io.nbest.formats.layouts import FailedRequest, message_text, plain_record
-from skcfl.io.tables import Table, is_blank
+from skcfl.io.nbest.formats.layouts import FailedRequest, Record, message_text, plain_record
+from skcfl.io.nbest.from_table import lists_from_table
+from skcfl.io.table import Table
 
 _NOUNS = "response answer output completion text conversation candidate position index model system"
 # The first three name the better one first. The others need a column with the verdict.
@@ -30,10 +29,24 @@ _SHARES = ("first_wins", "a_wins", "outcome", "result")  # 1, 0.5 or 0 for the f
 _FIRST, _SECOND = ("a", "modela", "first", "left"), ("b", "modelb", "second", "right")
 _TIES = "tie tied draw equal same both neither tiebothbad bothbad bothgood"
 _PROMPTS = ("prompt", "question", "instruction", *KEYS["source"])
+_SCORES = (
+    "score_chosen chosen_score chosen_rating",
+    "score_rejected rejected_score rejected_rating",
+)
+_MODELS = ("chosen_model model_chosen model_a", "rejected_model model_rejected model_b")
+_HEADER_NAMES = " ".join(_SIDES).split()
+
+# The columns of the two sides, and of the verdict if the first side is not always the better.
+Layout = tuple[str, str, str | None]
 
 
 def read_pairs(
-    path: Any, lists: Any = None, *, first_position: int | None = None, encoding: str | None = None
+    path: Any,
+    lists: Any = None,
+    *,
+    first_position: int | None = None,
+    first_id: int | None = None,
+    encoding: str | None = None,
 ) -> Pairs:
     """Read preferences between two candidates, for `PROTuner`.
 
@@ -49,6 +62,8 @@ def read_pairs(
     lists : NBest, optional
     first_position : {0, 1}, optional
         The number that the table gives to a list's first candidate. By default 0.
+    first_id : int, optional
+        As for `read_log`.
     encoding : str, optional
         The file's text encoding. By default it is detected.
 
@@ -56,7 +71,8 @@ def read_pairs(
     -------
     NBest
         One sample for each comparison, with the positions ``chosen`` and ``rejected`` and the flag
-        ``tied``. Comparisons for one prompt share a group. Rows with no verdict are left out.
+        ``tied``. Comparisons for one prompt share a group. Equal texts are a tie. Rows with no
+        verdict or an empty side are left out, with a warning.
 
     Examples
     --------
@@ -64,170 +80,157 @@ def read_pairs(
     >>> pairs.sources, pairs.texts_at(pairs.chosen)
     (['2 + 2?'], ['4'])
     """
-    options = Options(first_position=first_position, encoding=encoding)
-    with open_records(path, options, " ".join(_SIDES).split()) as table:
-        if lists is None and _is_graded(table):
-            return _from_grades(table)
-        layout = _Layout(table)
-        rows = list(table.rows)
-        judged = [row for row in rows if layout.has_verdict(row[1])]
-        if not judged:
-            raise InputError(f"{table.name} holds no preference.")
-        if len(judged) < len(rows):
-            warn(f"{table.name}: {len(rows) - len(judged):,} row(s) have no verdict: left out.")
-        if lists is None:
-            return _from_texts(layout, judged)
-        return _from_positions(layout, judged, as_nbest(lists), first_position)
+    table = open_table(
+        path, Options(first_position=first_position, encoding=encoding), _HEADER_NAMES
+    )
+    if lists is None and {"instruction", "completions"} <= set(table.columns):
+        return _from_grades(table)
+    if (layout := _layout(table)) is None:
+        raise InputError(
+            f"{table.name} has neither the columns 'chosen' and 'rejected', nor two such as 'a' "
+            f"and 'b' beside a 'winner'. {table.describe()}"
+        )
+    if (verdict := layout[2]) is not None:
+        table = _without(table, table.blank(verdict), "have no verdict")
+    if lists is None:
+        return _from_texts(table, layout)
+    return _from_positions(table, layout, as_nbest(lists), first_position, first_id)
 
 
 def holds_pairs(path: str, encoding: str | None = None) -> bool:
     """Whether `read_pairs` is the reader for this file. A pipe cannot be tried."""
-    try:
-        return Path(path).is_file() and bool(_Layout(first_rows(path, Options(encoding=encoding))))
-    except InputError:
-        return False
+    table = first_rows(path, Options(encoding=encoding), _HEADER_NAMES)
+    return table is not None and _layout(table) is not None
 
 
-class _Layout:
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        for rank, names in enumerate(_SIDES):
-            first, second = map(self.column, names.split())
-            self._verdict = None if rank < 3 else self.column(*_VERDICTS, *_SHARES)
-            if first is not None and second is not None and (rank < 3 or self._verdict is not None):
-                self.sides = first, second
-                break
-        else:
-            raise InputError(
-                f"{table.name} has neither the columns 'chosen' and 'rejected', nor two such as "
-                f"'a' and 'b' beside a 'winner'. {table.describe()}"
+def _layout(table: Table) -> Layout | None:
+    verdict = first_named(table.columns, (*_VERDICTS, *_SHARES))
+    for rank, names in enumerate(_SIDES):
+        first, second = (first_named(table.columns, [name]) for name in names.split())
+        if first and second and (rank < 3 or verdict):
+            return first, second, None if rank < 3 else verdict
+    return None
+
+
+def _without(table: Table, is_skipped: np.ndarray, why: str) -> Table:
+    if is_skipped.all():
+        cause = f": all rows {why}" if len(table) else ""
+        raise InputError(f"{table.name} holds no preference{cause}.")
+    if is_skipped.any():
+        place = table.place(int(is_skipped.argmax()))
+        warn(f"{place}: {is_skipped.sum():,} row(s) {why}: left out.")
+    return table.take(~is_skipped)
+
+
+def _shares(table: Table, layout: Layout) -> np.ndarray:
+    """1 where the first side won, 0 where the second did, and 0.5 for a tie."""
+    *sides, verdict = layout
+    tie = first_named(table.columns, ("tie", "tied", "is_tie", "draw"))
+    is_tie = np.zeros(len(table), bool) if tie is None else table.flags(tie)
+    if verdict is None:
+        one, other = (first_named(table.columns, names.split()) for names in _SCORES)
+        if one and other:
+            is_tie = is_tie | (
+                table.numbers(one, strict=False) == table.numbers(other, strict=False)
             )
-        self._has_shares = self._verdict == self.column(*_SHARES)
+        return np.where(is_tie, 0.5, 1)
+    words = np.array([word.strip() for word in table.texts(verdict)], object)
+    keys = list(map(column_key, words))
+    shares = np.where(np.isin(keys, _TIES.split()), 0.5, np.nan)
+    for share, side, names in ((0, sides[1], _SECOND), (1, sides[0], _FIRST)):
+        shares[np.isin(keys, [*names, column_key(side)])] = share
         # Under a name such as "label", 1 may mean the first side, the second, or position 1.
-        self._holds_sides = self._verdict == self.column("winner", "preferred", "chosen")
-        self._tie = self.column("tie", "tied", "is_tie", "draw")
-        self._scores = (
-            self.column("score_chosen", "chosen_score", "chosen_rating"),
-            self.column("score_rejected", "rejected_score", "rejected_rating"),
-        )
-
-    def column(self, *names: str) -> int | None:
-        name = first_named(self.table.columns, names)
-        return None if name is None else self.table.columns.index(name)
-
-    def has_verdict(self, cells: Sequence[Any]) -> bool:
-        return self._verdict is None or not is_blank(cells[self._verdict])
-
-    def share(self, cells: Sequence[Any], line: int) -> float:
-        """1 if the first side won, 0 if the second did, and 0.5 for a tie."""
-        table = self.table
-        if self._tie is not None and is_yes(cells[self._tie]) is not False:
-            if is_yes(cells[self._tie]) is None:
-                raise table.bad_cell(cells, self._tie, line, "but must be true or false")
-            return 0.5
-        if (column := self._verdict) is None:
-            one, other = (
-                None if at is None else table.as_number(cells[at], line) for at in self._scores
-            )
-            return 0.5 if one is not None and one == other else 1
-        cell = cells[column]
-        if self._has_shares:
-            value = float(cell) if isinstance(cell, bool) else table.as_number(cell, line)
-            if value in (0, 0.5, 1):
-                return value
-        word = table.text(cell).strip()
-        for share, at, names in zip((1, 0), self.sides, (_FIRST, _SECOND), strict=True):
-            is_side = self._holds_sides and word == table.text(cells[at]).strip()
-            if is_side or column_key(word) in (*names, column_key(table.columns[at])):
-                return share
-        if column_key(word) in _TIES.split():
-            return 0.5
-        why = "which names neither side. Write a, b or tie; or 1, 0 or 0.5 under 'first_wins'"
-        raise table.bad_cell(cells, column, line, why)
+        if column_key(verdict) in ("winner", "preferred", "chosen"):
+            shares[words == np.array([cell.strip() for cell in table.texts(side)], object)] = share
+    if first_named([verdict], _SHARES):
+        numbers = table.numbers(verdict, strict=False)
+        shares = np.where(np.isin(numbers, (0, 0.5, 1)), numbers, shares)
+    shares[is_tie] = 0.5
+    why = "which names neither side. Write a, b or tie; or 1, 0 or 0.5 under 'first_wins'"
+    table.refuse(np.isnan(shares), verdict, why)
+    return shares
 
 
-def _pairs(lists: NBest, rows: Sequence[tuple[int, int, int, float]]) -> Pairs:
-    """Each row is a list, two positions, and the first one's share of the win."""
-    sample, first, second, share = map(np.array, zip(*rows, strict=True))
-    chosen, rejected = np.where(share >= 0.5, [first, second], [second, first])
-    return Pairs(lists[sample], chosen, rejected, share == 0.5)
+def _pairs(lists: NBest, first: Any, second: Any, shares: np.ndarray) -> Pairs:
+    is_first = shares >= 0.5
+    return Pairs(
+        lists, np.where(is_first, first, second), np.where(is_first, second, first), shares == 0.5
+    )
 
 
 def _from_positions(
-    layout: _Layout, given: list[Any], lists: NBest, first_position: int | None
+    table: Table, layout: Layout, lists: NBest, first_position: int | None, first_id: int | None
 ) -> Pairs:
-    table, rows, unknown = layout.table, [], []
-    if (id_column := layout.column(*ID_NAMES)) is None:
+    if (id_column := first_named(table.columns, ID_NAMES)) is None:
         raise InputError(f"{table.name}: call the column of list ids 'id'. {table.describe()}")
-    matcher = Matcher(lists, table, first_position, takes_texts=True)
-    for line, cells in given:
-        if (sample := matcher.sample(cells, id_column, line)) is None:
-            unknown.append(table.text(cells[id_column]))
-            continue
-        first, second = (matcher.stated(sample, cells, at, line) for at in layout.sides)
-        if first == second:
-            raise InputError(f"{table.place(line)}: both sides are candidate {first}.")
-        rows.append((sample, first, second, layout.share(cells, line)))
-    if unknown:
-        report = f"{table.name}: {len(unknown):,} row(s) have no list: id {some_of(unknown, 5)}."
-        counts_from_one = lists.ids.dtype.kind == "i" and set(unknown) == {str(lists.ids.max() + 1)}
-        if not rows or (counts_from_one and all(row[0] for row in rows)):
-            raise InputError(f"{report} The lists' ids are {some_of(lists.ids, 5)}.")
-        warn(f"{report} They are left out.")
-    if first_position is None and len(rows) >= ENOUGH_ROWS and all(min(row[1:3]) for row in rows):
-        warn(f"{table.name}: no position is 0. If they count from 1, pass first_position=1.")
-    return _pairs(lists, rows)
+    numbers = list_numbers(table, id_column, lists, np.ones(len(table), bool), first_id)
+    unknown = some_of(table.take(numbers < 0).texts(id_column), 5)
+    why = f"have no list: id {unknown}, where the lists have {some_of(lists.ids, 5)}"
+    table, lists = _without(table, numbers < 0, why), lists[numbers[numbers >= 0]]
+    candidates = Candidates(table, lists, np.ones(len(table), bool), first_position)
+    sides = {column: candidates.named_in(column) for column in layout[:2]}
+    for column, positions in sides.items():
+        table.refuse(positions < 0, column, "but a comparison needs two sides")
+    candidates.require_a_start(sides)
+    first, second = sides.values()
+    if (is_same := first == second).any():
+        raise table.error(is_same.argmax(), f"both sides are candidate {first[is_same][0]}")
+    return _pairs(lists, first, second, _shares(table, layout))
 
 
-def _from_texts(layout: _Layout, given: list[Any]) -> Pairs:
-    table, prompt_column = layout.table, layout.column(*_PROMPTS)
-    are_numbers = (table.text(cells[at]).isdecimal() for _, cells in given for at in layout.sides)
-    if prompt_column is None and all(are_numbers):
-        raise InputError(f"{table.name} compares positions, so give their lists too.")
-    models = [
-        layout.column("chosen_model", "model_chosen", "model_a"),
-        layout.column("rejected_model", "model_rejected", "model_b"),
-    ]
-    if models[0] == layout.sides[0]:
-        raise InputError(f"{table.name} compares systems, so give their lists too.")
-    records: list[tuple[str, list[str], list[str]]] = []
-    rows = []
-    for line, cells in given:
-        if blank := [at for at in layout.sides if cells[at] is None]:
-            raise table.bad_cell(cells, blank[0], line, "but a comparison needs two sides")
-        try:
-            sides = [_content(table, cells[at]) for at in layout.sides]
-            prompt = None if prompt_column is None else _content(table, cells[prompt_column])
-            prompt, texts = _prompt_and_answers(prompt, sides)
-        except InputError as error:
-            raise InputError(f"{table.place(line)}: {error}") from None
-        systems = ["" if at is None else table.text(cells[at]) for at in models]
-        rows.append((len(records), 0, 1, layout.share(cells, line)))
-        records.append((prompt, texts, systems))
-    if empty := [line for (line, _), each in zip(given, records, strict=True) if not all(each[1])]:
-        warn(f"{table.place(empty[0])}: a side is empty, as in {len(empty):,} row(s) in all.")
-    return _pairs(_lists(records), rows)
+def _from_texts(table: Table, layout: Layout) -> Pairs:
+    sides, prompt = layout[:2], first_named(table.columns, _PROMPTS)
+    models = [first_named(table.columns, names.split()) for names in _MODELS]
+    are_numbers = all(text.isdecimal() for side in sides for text in table.texts(side))
+    if len(table) and (models[0] == sides[0] or (prompt is None and are_numbers)):
+        what = "systems" if models[0] == sides[0] else "positions"
+        raise InputError(f"{table.name} compares {what}, so give their lists too.")
+    for side in sides:
+        table.refuse(table.strings(side).is_null(), side, "but a comparison needs two sides")
+    is_empty = (table.strings(sides[0]) == "") | (table.strings(sides[1]) == "")
+    table = _without(table, is_empty.to_numpy(), "have an empty side")
+    # In Alpaca's layout the prompt is an instruction and its input.
+    given = (
+        first_named(table.columns, ["input"]) if column_key(prompt or "") == "instruction" else None
+    )
+    if unread := set(table.columns) - {*layout, prompt, given, *models}:
+        note(
+            f"{table.name}: these columns are no part of the texts: {some_of(sorted(unread), 20)}."
+        )
+
+    parts = prompt or "", *sides
+
+    def as_list(record: Record) -> list[Record]:
+        asked, texts = _prompt_and_answers(*(_content(record.get(c)) for c in parts))
+        systems = (record.get(column or "") for column in models)
+        candidates = [{"text": text, "system": by} for text, by in zip(texts, systems, strict=True)]
+        about = (
+            {"instruction": asked, "input": record.get(given, "")} if given else {"prompt": asked}
+        )
+        return [{"candidates": candidates} | (about if any(about.values()) else {})]
+
+    lists = _by_prompt(lists_from_table(table.expanded(as_list))[0])
+    are_equal = np.array([first == second for first, second in lists.texts or ()])
+    return _pairs(lists, 0, 1, np.where(are_equal, 0.5, _shares(table, layout)))
 
 
-def _content(table: Table, cell: Any) -> Any:
+def _content(cell: Any) -> Any:
     """A text, or chat messages, which CSV holds as JSON."""
-    if hasattr(cell, "tolist") or isinstance(cell, list | dict):
-        return cell.tolist() if hasattr(cell, "tolist") else cell
-    text = table.text(cell)
-    return parse_json(text, "its messages") if text.startswith('[{"') and '"role"' in text else text
+    if isinstance(cell, str) and cell.startswith('[{"') and '"role"' in cell:
+        return parse_json(cell, "its messages")
+    return cell if isinstance(cell, list | dict | None) else str(cell)
 
 
-def _prompt_and_answers(prompt: Any, sides: list[Any]) -> tuple[str, list[str]]:
+def _prompt_and_answers(prompt: Any, first: Any, second: Any) -> tuple[Any, list[str]]:
     """Each side may begin with the conversation that they share."""
-    if all(isinstance(side, list) for side in sides):
+    if isinstance(first, list) and isinstance(second, list):
         shared = 0
-        while shared + 1 < min(map(len, sides)) and sides[0][shared] == sides[1][shared]:
+        while shared + 1 < min(len(first), len(second)) and first[shared] == second[shared]:
             shared += 1
-        history = message_text(sides[0][:shared])
-        return history or message_text(prompt), [message_text(side[shared:]) for side in sides]
-    texts = list(map(message_text, sides))
+        return first[:shared] or prompt, [message_text(side[shared:]) for side in (first, second)]
+    texts = [message_text(first), message_text(second)]
     if prompt is not None:
-        return message_text(prompt), texts
+        return prompt, texts
     from rapidfuzz.distance import Prefix
 
     start = texts[0][: Prefix.similarity(*texts)]
@@ -236,39 +239,37 @@ def _prompt_and_answers(prompt: Any, sides: list[Any]) -> tuple[str, list[str]]:
     return start[:end], [text[end:] for text in texts]
 
 
-def _lists(records: list[tuple[str, list[str], list[str]]]) -> NBest:
-    prompts, texts, systems = zip(*records, strict=True)
-    number_of: dict[str | int, int] = {}
-    ids = [number_of.setdefault(prompt or at, len(number_of)) for at, prompt in enumerate(prompts)]
-    return NBest(
-        texts=texts,
-        sources=prompts if any(prompts) else None,
-        systems=systems if any(map(any, systems)) else None,
-        ids=ids,
-    )
-
-
-def _is_graded(table: Table) -> bool:
-    return {"instruction", "completions"} <= set(table.columns)
+def _by_prompt(lists: NBest) -> NBest:
+    """The same lists, with one id for each prompt."""
+    pool, number_of = storage(lists)[0], defaultdict[Any, int](count().__next__)
+    prompts = zip(pool.sources or [""] * len(pool), pool.messages or [""] * len(pool), strict=True)
+    ids = [number_of[prompt if any(prompt) else at] for at, prompt in enumerate(prompts)]
+    return view_of(replace(pool, ids=np.array(ids)))
 
 
 def _from_grades(table: Table) -> Pairs:
     """UltraFeedback grades four answers, which makes six comparisons."""
-    records: list[tuple[str, list[str], list[str]]] = []
-    rows = []
-    for line, record in records_of(table, table.rows):
+    grades: list[list[Any]] = []
+
+    def as_list(record: Record) -> list[Record]:
         try:
-            plain, grades = plain_record(record)
+            plain, given = plain_record(record)
         except FailedRequest:
-            continue
-        if grades is None:
-            raise InputError(f"{table.place(line)}: the completions have no annotations.")
-        numbers = enumerate(table.as_number(grade, line) for grade in grades)
-        graded = [(at, grade) for at, grade in numbers if grade is not None]
-        for (first, one), (second, other) in combinations(graded, 2):
-            rows.append((len(records), first, second, (np.sign(one - other) + 1) / 2))
-        texts, systems = ([c[k] or "" for c in plain["candidates"]] for k in ("text", "system"))
-        records.append((plain["source"], texts, systems))
+            return []
+        if given is None:
+            raise InputError("the completions have no annotations")
+        grades.append(given)
+        candidates = [each | {"text": each["text"] or ""} for each in plain["candidates"]]
+        return [{"prompt": plain["source"], "candidates": candidates}]
+
+    records = table.expanded(as_list)
+    rows = [
+        (at, first, second, (np.sign(one - other) + 1) / 2)
+        for at, given in enumerate(grades)
+        for (first, one), (second, other) in combinations(enumerate(given), 2)
+        if isinstance(one, int | float) and isinstance(other, int | float)
+    ]
     if not rows:
         raise InputError(f"{table.name} holds no preference.")
-    return _pairs(_lists(records), rows)
+    numbers, first, second, shares = map(np.array, zip(*rows, strict=True))
+    return _pairs(_by_prompt(lists_from_table(records)[0])[numbers], first, second, shares)

@@ -1,130 +1,267 @@
-"""Read ratings: numbers, percentages, stars, thumbs and costs."""
+"""Read a column of ratings: numbers, percentages, stars or thumbs, on one scale."""
 
-import math
 import re
-from collections.abc import Sequence
-from typing import Any
+from itertools import combinations
 
 import numpy as np
+import polars as pl
 
-from skcfl.column_roles import column_key, words_in
-from skcfl.exceptions import InputError, warn
-from skcfl.io.tables import Table, is_blank
-
-_UP = "up thumbsup thumbup upvote like liked yes y true t good positive helpful wahr vrai ja oui"
-_DOWN = (
-    "down thumbsdown thumbdown downvote dislike disliked no n false f bad negative unhelpful "
-    "nothelpful falsch faux nein non"
+from skcfl.column_roles import column_key, first_named, words_in
+from skcfl.exceptions import InputError, some_of
+from skcfl.io.feedback.columns import Options, with_columns
+from skcfl.io.feedback.scales import (
+    change_of_scale,
+    differ_in_scale,
+    scale_in_header,
+    span,
+    strays,
+    top_in,
 )
-_THUMB_WORDS = dict.fromkeys(_UP.split(), 1.0) | dict.fromkeys(_DOWN.split(), 0.0)
-_THUMB_SIGNS = {"👍": 1.0, "👎": 0.0}
-_EMOJI_MODIFIERS = re.compile("[\ufe0f\U0001f3fb-\U0001f3ff]")
-_DRAWN_STARS = re.compile(r"([★⭐*]*)☆*")
-_WITH_UNIT = re.compile(r"(\d[\d.,]*)\s*+(?:(?:/|out of|of)\s*(\d{1,3}))?\s*(?:stars?|[★⭐*])?")
+from skcfl.io.table import Table
+from skcfl.log_checks import ENOUGH_ROWS
 
-_COST = re.compile(
-    r"cost|loss|regret|penalt(y|ies)|error|mistake|latency|delay|price|distance|edits|ter|wer|cer"
-    r"|hter|dislike|disliked|downvote|complaint|churn|bounce|refund|failure|failed|thumbsdown|bad"
-    r"|wait|toxicity|perplexity|ppl|nll|regenerated|retry|retries|escalated|reported|flagged|unsafe"
-    r"|dissatisfied|abandoned|hallucination|downvoted|rejected"
-)
-_UNIT = re.compile(
-    r"ms|s|sec|seconds?|usd|eur|cents?|total|mean|avg|rate|count|n|num|edit|is|was|of|in|time|mqm"
-    r"|\d+"
-)
-# Time and money may be the user's or ours, and the first rank may be the best.
-_MAY_BE_COST = {"time", "duration", "seconds", "ms", "spend", "tokens", "rank", "effort"}
-_NO_COST = {"neg", "negative", "minus", "dwell", "watch", "reading"}
+Range = tuple[float, float]
 
+LARGEST = 1e100  # a fit squares rewards, and sums the squares
 NUMBER, PERCENTAGE, THUMB = "a plain number", "a percentage", "a thumb or boolean"
 
+_UP = "up thumbsup thumbup upvote like liked yes y true t good positive helpful wahr vrai ja oui 👍"
+_DOWN = (
+    "down thumbsdown thumbdown downvote dislike disliked no n false f bad negative unhelpful "
+    "nothelpful falsch faux nein non 👎"
+)
+_THUMBS = dict.fromkeys(_UP.split(), "1") | dict.fromkeys(_DOWN.split(), "0")
+_WITH_UNIT = (
+    r"^(?<number>[^a-z%/★⭐*]*[0-9])\s*"
+    r"(?:(?<percent>%)|(?:(?:/|out of|of)\s*(?<top>[0-9]{1,3}))?\s*(?:stars?|[★⭐*])?)$"
+)
+# The scales that a word allows. The first that holds the most ratings is taken, but one with a
+# higher top only if a rating reaches that.
+_NAMED_SCALES: dict[str, list[Range]] = {
+    r"^(user )?(thumbs?|liked|clicked)$": [(0, 1), (-1, 1)],
+    r"\bstars?\b|[★⭐☆]": [(1, 5), (0.5, 5), (1, 10)],
+}
+# People's ratings, which forms count from 1 as often as from 0, and the tops of their usual scales.
+_RATING, _USUAL_TOPS = (
+    {"rating", "ratings", "csat", "satisfaction", "likert", "feedback"},
+    (5, 7, 10),
+)
+# Words after which we ask which way is better. Time and money may be the user's or ours.
+_COST = re.compile(
+    r"cost|loss|regret|penalt(y|ies)|error|mistake|latency|delay|price|distance|edits|ter|wer|cer"
+    r"|hter|disliked?|down|downvoted?|complaint|churn|bounce|refund|failure|failed|thumbsdown|bad"
+    r"|wait|toxic(ity)?|perplexity|ppl|nll|regenerated|retry|retries|escalated|reported|flagged"
+    r"|unsafe|harm(ful(ness)?)?|dissatisfied|abandoned|hallucinat(ed|ion)|rejected|negative"
+    r"|unhelpful|incorrect|wrong|spam|time|duration|seconds|ms|spend|tokens|rank|effort"
+    r"|not|non|lower|worse|badness|risk|bug|defect|issue|problem|violation|refus(al|ed)|mse|rmse|mae"
+    r"|cancel(l?ed|lation)?|unsubscribed?|skip(ped)?|dismiss(ed|al)?|edited|blocked|hidden|timeout"
+    r"|inaccura(te|cy)|irrelevant|inappropriate|offensive|abus(e|ive)|unhappy|unsatisfied|unresolved"
+    r"|(frustrat|dissatisf|complain|regenerat|escalat|abandon|churn|bounce|refund|fail|reject).*"
+)
+_OPPOSITE = {"up", "good", "positive", "dwell", "watch", "reading"}  # as in thumbs_up_down
+_STATE_IT = "give the range with reward_range= (--reward-range)"
 
-def number_or_percentage(table: Table, cell: Any, line: int) -> tuple[float | None, str]:
-    """80% is 0.8, which is what the spreadsheet that shows it holds."""
-    if isinstance(cell, str) and (text := cell.strip()).endswith("%"):
-        value = table.as_number(text[:-1], line)
-        if value is not None and math.isfinite(value):
-            value = float(f"{value / 100:.15g}")  # 58.23% is the same float as 0.5823
-        return value, PERCENTAGE
-    return table.as_number(cell, line), NUMBER
+
+def numbers_with_units(table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's value, or NaN, and its unit. 80% is 0.8, as in the spreadsheet that shows it."""
+    cells = table.frame[column]
+    is_plain = cells.dtype == pl.String and not cells.str.contains("[^0-9.]").any()
+    if is_plain or cells.dtype.is_numeric():
+        return table.numbers(column, strict=False), np.full(len(table), NUMBER, object)
+    words = table.strings(column).str.replace_all("[\ufe0f\U0001f3fb-\U0001f3ff]", "")
+    words = words.str.strip_chars().str.to_lowercase()
+    word = pl.first()
+    parts = word.str.extract_groups(_WITH_UNIT).struct
+    thumb = word.str.replace_all(r"[\s\p{P}]", "").replace_strict(_THUMBS, default=None)
+    stars = pl.when(word.str.contains("^([★⭐*]+☆*|☆+)$")).then(word.str.count_matches("[★⭐*]"))
+    bare, units = words.to_frame().select(
+        bare=pl.coalesce(thumb, stars.cast(pl.String), parts.field("number"), word),
+        unit=pl.coalesce(
+            pl.when(thumb.is_not_null()).then(pl.lit(THUMB)),
+            pl.when(parts.field("percent").is_not_null()).then(pl.lit(PERCENTAGE)),
+            "out of " + parts.field("top"),
+            pl.lit(NUMBER),
+        ),
+    )
+    values = with_columns(table, {column: bare}).numbers(column, strict=False)
+    is_percentage = (units == PERCENTAGE).to_numpy()
+    # Rounded, so that 58.23% is the same float as 0.5823.
+    values[is_percentage] = [float(f"{value / 100:.15g}") for value in values[is_percentage]]
+    return values, units.to_numpy()
 
 
-def is_yes(cell: Any) -> bool | None:
-    """A flag's value, where blank is no; None if the cell is no flag."""
-    key = "0" if is_blank(cell) else str(cell).strip().casefold().removesuffix(".0")
-    value = _THUMB_WORDS.get(key, {"1": 1, "x": 1, "0": 0}.get(key))
-    return None if value is None else bool(value)
+def probabilities(table: Table, column: str) -> np.ndarray:
+    """Numbers, percentages or fractions such as 1/3, and NaN for all else."""
+    values, units = numbers_with_units(table, column)
+    for unit in set(units):
+        values[units == unit] /= np.nan if unit in (THUMB, "out of 0") else top_in(unit) or 1
+    return values
 
 
-def is_cost(table: Table, column: int) -> bool:
-    """Whether lower is better, by the column's name. Says so, and says where it is in doubt."""
-    name = table.columns[column]
-    words = re.sub(r"thumbs? down", "thumbsdown", " ".join(words_in(name))).split()
-    costs = [w for w in words if _COST.fullmatch(w) or _COST.fullmatch(w.removesuffix("s"))]
-    if costs and all(word in costs or _UNIT.fullmatch(word) for word in words):
-        warn(
-            f"{table.name}: {name!r} is a cost, so lower counts as better, and the rewards are its "
-            "negative. If higher is better, rename the column."
+def read_rewards(
+    table: Table,
+    column: str,
+    kind_column: str | None,
+    lists: np.ndarray,
+    options: Options,
+    has_blanks: bool,
+) -> tuple[np.ndarray, Range | None]:
+    """The rewards of rated rows, where higher is better, and their range if it is stated."""
+    table = _with_langfuse_categories(table, column)
+    rewards, units = numbers_with_units(table, column)
+    why = "not a finite number, a percentage, stars or a thumb. Leave an unrated row blank"
+    table.refuse(~np.isfinite(rewards), column, why)
+    table.refuse(abs(rewards) > LARGEST, column, f"past the limit of {LARGEST:g} for a reward")
+    names = [column, *_kind(table, column, kind_column, lists, rewards)]
+    if options.lower_is_better is None and (cost := next(filter(_is_cost, names), None)):
+        raise InputError(
+            f"{table.name}: {cost!r} may be a cost or a complaint. Say which way is better: "
+            "lower_is_better=True (--lower-is-better) or False (--higher-is-better)."
         )
-        return True
-    if (costs or _MAY_BE_COST.intersection(words)) and _NO_COST.isdisjoint(words):
-        warn(f"{table.name}: a higher {name!r} counts as better. If it is a cost, call it 'cost'.")
-    return False
+    unit = _one_unit(table, column, rewards, units)
+    if options.reward_range is not None:
+        stated: Range | None = _given_range(table, rewards, unit, options.reward_range)
+    elif (stated := _stated_range(names, rewards, unit)) is None:
+        _require_one_scale(table, column, rewards)
+        stated = _range_by_word([*names, str(table.values(column)[rewards.argmax()])], rewards)
+    if stated is None and not has_blanks:
+        _refuse_unclear_zeros(table, column, names, rewards)
+    if stated is not None:
+        why = (
+            f"which lies outside the reward range, {stated[0]:g} to {stated[1]:g}. Leave an "
+            f"unrated row blank, or {_STATE_IT}"
+        )
+        table.refuse(rewards != rewards.clip(*stated), column, why)
+    if options.lower_is_better:
+        return 0.0 - rewards, stated and (0.0 - stated[1], 0.0 - stated[0])
+    return rewards, stated
 
 
-def likeness(shown: str, edited: str) -> float:
-    """An edit as a reward: 1 less the share of characters that the user changed."""
-    from rapidfuzz.distance import Levenshtein
+def _with_langfuse_categories(table: Table, column: str) -> Table:
+    """A categorical score without a config has the value 0, and its rating in ``stringValue``."""
+    kind, word, config = (
+        first_named(table.columns, [name]) for name in ("dataType", "stringValue", "configId")
+    )
+    if column_key(column) != "value" or kind is None or word is None:
+        return table
+    is_word = (table.strings(kind).str.to_uppercase() == "CATEGORICAL").fill_null(False)
+    is_word &= pl.Series(table.blank(config or "configId"))
+    words = table.strings(word).zip_with(is_word, table.strings(column))
+    return with_columns(table, {column: words})
 
-    return Levenshtein.normalized_similarity(shown, edited)
+
+def _kind(
+    table: Table, column: str, kind_column: str | None, lists: np.ndarray, rewards: np.ndarray
+) -> list[str]:
+    """The one kind of score, if it has a name. Tracing tools export all kinds in one column."""
+    if kind_column is None:
+        return []
+    rows = pl.DataFrame({"kind": table.texts(kind_column), "list": lists, "reward": rewards})
+    rows = rows.filter(pl.col("kind") != "")
+    if rows["kind"].n_unique() > 50:
+        return []
+    by_kind = {
+        str(kind): part["reward"].to_numpy()
+        for (kind,), part in rows.group_by("kind", maintain_order=True)
+    }
+    # A column such as "name" may as well hold the raters, whose ratings belong together.
+    is_sure = column_key(kind_column) not in ("name", "type") or column_key(column) == "value"
+    enough = 2 if is_sure else ENOUGH_ROWS
+    differ = any(differ_in_scale(*pair, enough) for pair in combinations(by_kind.values(), 2))
+    # A kind with only the lowest value, as thumbs_down beside thumbs_up, names the rating itself.
+    costs = (values for kind, values in by_kind.items() if _is_cost(kind) and len(by_kind) > 1)
+    differ |= any(values.max() > rewards.min() or not np.ptp(rewards) for values in costs)
+    if differ or (is_sure and rows.n_unique(["list", "kind"]) > rows["list"].n_unique()):
+        raise InputError(
+            f"{table.name}: by the column {kind_column!r}, the rewards are of several kinds: "
+            f"{some_of(f'{kind} ({span(values)})' for kind, values in by_kind.items())}. Choose "
+            "one with reward_kind= (--reward-kind). To pool them, give it the empty name."
+        )
+    return list(by_kind) if len(by_kind) == 1 else []
 
 
-class RatingReader:
-    """Reads one column, and refuses a mix of scales in it."""
+def _is_cost(name: str) -> bool:
+    words = words_in(name)
+    is_cost = any(_COST.fullmatch(w) or _COST.fullmatch(w.removesuffix("s")) for w in words)
+    return is_cost and (_OPPOSITE.isdisjoint(words) or "not" in words)
 
-    def __init__(self, table: Table, column: int) -> None:
-        self._table, self._column = table, column
-        self._first_of_scale: dict[str, tuple[int, Any]] = {}
-        self._plain_bits_only = True
 
-    def read(self, cells: Sequence[Any], line: int) -> float:
-        value, scale = self._parse(cells[self._column], line)
-        if value is None or not math.isfinite(value):
-            why = "not a finite number, a percentage, stars or a thumb. Leave an unrated row blank"
-            raise self._table.bad_cell(cells, self._column, line, why)
-        if scale == NUMBER and value not in (0, 1):
-            self._plain_bits_only = False
-        if scale != NUMBER or value != 0:  # 0 is the same on every scale
-            self._first_of_scale.setdefault(scale, (line, cells[self._column]))
-        return value
+def _one_unit(table: Table, column: str, rewards: np.ndarray, units: np.ndarray) -> str:
+    is_plain = units == NUMBER
+    # 0 and 1 beside thumbs are thumbs, and 0 is 0%. Beside 4/5, it may well mean unrated.
+    are_bits = (units == THUMB).any() and np.isin(rewards[is_plain], (0, 1)).all()
+    rows = np.flatnonzero(~(is_plain & (are_bits | (rewards == 0) & (units == PERCENTAGE).any())))
+    if len(others := rows[units[rows] != units[rows[:1]]]):
+        first, other, cells = rows[0], others[0], table.values(column)
+        raise table.error(
+            other,
+            f"the reward {cells[other]!r} is {units[other]}, but {cells[first]!r} in {table.unit} "
+            f"{table.lines[first]} is {units[first]}. Put all rewards on one scale, and leave an "
+            "unrated row blank",
+        )
+    return units[rows[0]] if len(rows) else NUMBER
 
-    def _parse(self, cell: Any, line: int) -> tuple[float | None, str]:
-        if isinstance(cell, bool | np.bool_):
-            return float(cell), THUMB
-        value, scale = number_or_percentage(self._table, cell, line)
-        if value is not None or not isinstance(cell, str):
-            return value, scale
-        text = _EMOJI_MODIFIERS.sub("", cell).strip().casefold()
-        if (thumb := _THUMB_SIGNS.get(text, _THUMB_WORDS.get(column_key(text)))) is not None:
-            return thumb, THUMB
-        if text and (stars := _DRAWN_STARS.fullmatch(text)):
-            return float(len(stars[1])), NUMBER
-        if rating := _WITH_UNIT.fullmatch(text):
-            scale = f"out of {int(rating[2])}" if rating[2] else NUMBER
-            value = self._table.as_number(rating[1], line)
-            if value is not None and not (rating[2] and value > int(rating[2])):
-                return value, scale
-        return None, NUMBER
 
-    def scale(self) -> str:
-        """The one scale of all that was read."""
-        scales = dict(self._first_of_scale)
-        if THUMB in scales and self._plain_bits_only:
-            scales.pop(NUMBER, None)
-        if len(scales) > 1:
-            (first, (first_line, example)), (other, (line, cell)) = list(scales.items())[:2]
-            raise InputError(
-                f"{self._table.place(line)}: the reward {cell!r} is {other}, but {example!r} in "
-                f"{self._table.unit} {first_line} is {first}. Put all rewards on one scale."
-            )
-        return next(iter(scales), NUMBER)
+def _given_range(table: Table, rewards: np.ndarray, unit: str, given: Range) -> Range:
+    try:
+        low, high = map(float, given)
+    except (TypeError, ValueError):
+        low = high = np.nan
+    if not -np.inf < low < high < np.inf:
+        raise InputError(f"reward_range must be (lowest, highest), but is {given!r}.")
+    if unit == PERCENTAGE and high >= 100 and rewards.max() <= 1:
+        raise InputError(
+            f"{table.name}: percentages are read as fractions, so give the reward range as "
+            f"{low / 100:g} to {high / 100:g}."
+        )
+    return low, high
+
+
+def _stated_range(names: list[str], rewards: np.ndarray, unit: str) -> Range | None:
+    """The range that the cells, the header or the kind's name state."""
+    if unit == THUMB or (unit == PERCENTAGE and 0 <= rewards.min() <= rewards.max() <= 1):
+        return 0, 1
+    if scale := next(filter(None, map(scale_in_header, names)), None):
+        return scale
+    if top := next(filter(None, map(top_in, [unit, *names])), None):
+        return float(rewards.min() >= 1 < top), top
+    return None
+
+
+def _range_by_word(texts: list[str], rewards: np.ndarray) -> Range | None:
+    """Thumbs and stars have their usual scales, in a name or in a cell."""
+    for pattern, scales in _NAMED_SCALES.items():
+        if any(re.search(pattern, " ".join(words_in(text)) or text) for text in texts):
+            scales = [ends for ends in scales if ends[1] in (scales[0][1], rewards.max())]
+            return max(scales, key=lambda ends: np.sum(rewards == rewards.clip(*ends)))
+    return None
+
+
+def _refuse_unclear_zeros(table: Table, column: str, names: list[str], rewards: np.ndarray) -> None:
+    """With no blank to show how "unrated" is saved, the file cannot tell what its 0 means."""
+    is_rating = any(_RATING.intersection(words_in(name)) for name in names)
+    if (
+        is_rating
+        and rewards.min() == 0
+        and rewards.max() in _USUAL_TOPS
+        and not (rewards % 0.5).any()
+    ):
+        why = (
+            "which may mean unrated. If so, leave such rows blank. If it is a rating, "
+            f"{_STATE_IT} as 0 to {rewards.max():g}"
+        )
+        table.refuse(rewards == 0, column, why)
+
+
+def _require_one_scale(table: Table, column: str, rewards: np.ndarray) -> None:
+    if (is_stray := strays(rewards)).any():
+        why = (
+            f"but all except {is_stray.sum():,} row(s) run from {span(rewards[~is_stray])}. "
+            f"Correct it, or leave it blank if it means unrated. If it is right, {_STATE_IT}"
+        )
+        table.refuse(is_stray, column, why)
+    if ends := change_of_scale(rewards):
+        raise InputError(
+            f"{table.name}: the first rewards run from {span(ends[0])}, and the last from "
+            f"{span(ends[1])}. Put all rewards on one scale. If they are on one, {_STATE_IT}."
+        )

@@ -3,320 +3,342 @@
 A request is one record with its candidates inside, or one row for each candidate.
 """
 
-import os
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import islice
 from typing import Any
-from warnings import catch_warnings
 
-from skcfl.column_roles import (
-    KEYS,
-    KNOWN_KEYS,
-    OTHER_KEYS,
-    checked_id,
-    column_key,
-    first_named,
-    is_feedback,
-    is_numbering,
-    warn_left_out,
-)
-from skcfl.data.intake import as_ids
-from skcfl.data.nbest import NBest, flat_pool, view_of
-from skcfl.exceptions import InputError
+import numpy as np
+import polars as pl
+
+from skcfl.column_roles import column_key, first_named
+from skcfl.data.kernels import list_argmax, list_sum
+from skcfl.data.nbest import NBest, flat_offsets, pool_rows, storage, view_of, with_live
+from skcfl.exceptions import InputError, some_of
 from skcfl.io.feedback import vowpal
-from skcfl.io.feedback.columns import ID_NAMES, ROLE_OF, Options
-from skcfl.io.feedback.ratings import is_yes
-from skcfl.io.files.json_text import is_json, json_records, parse_json
-from skcfl.io.files.streams import open_input, peek
-from skcfl.io.files.text import Text, head_text
-from skcfl.io.nbest.formats.base import parsed_id
-from skcfl.io.nbest.formats.layouts import CANDIDATE_KEYS
-from skcfl.io.nbest.formats.records import lists_from_records
-from skcfl.io.tables import Table, is_blank, open_table
+from skcfl.io.feedback.account import Account
+from skcfl.io.feedback.calls import model_column, prompt_column, read_calls
+from skcfl.io.feedback.columns import (
+    Columns,
+    Options,
+    find_columns,
+    id_column,
+    option,
+    with_columns,
+)
+from skcfl.io.feedback.context import with_context
+from skcfl.io.feedback.joining import (
+    SHOWN_ROLES,
+    Showings,
+    find_picks,
+    is_rated,
+    note_unread,
+    of_wanted_kind,
+    price_column,
+    showings,
+    unstated_picks,
+)
+from skcfl.io.feedback.matching import Candidates, names_a_system
+from skcfl.io.feedback.sources import head_of, is_path, open_table
+from skcfl.io.files.json_text import parse_json
+from skcfl.io.nbest.formats.layouts import LIST_KEYS
+from skcfl.io.nbest.from_table import lists_from_table
+from skcfl.io.table import Table
+from skcfl.io.table.table import series_of
 
-Record = dict[str, Any]
-Records = list[tuple[int, Record]]
-
-_FLAGS = {
+_FLAGS = [
     prefix + word
     for prefix in ("", "is", "was")
     for word in ("shown", "chosen", "selected", "served", "displayed", "picked")
-}
-_SYSTEM_KEYS = ("model", "system")
-_SOURCE_KEYS = (*KEYS["source"], *OTHER_KEYS["source"])
-_key = cache(column_key)
+]
+_CARRIED_ROLES = ("reward", "propensity", "edit", "time", "user", "best", "pdrop")
+_ORDER_KEYS = ("position", "index", "candidateindex", "rank")
+_SAMPLERS_KEYS = {"candidates", "chosen", "propensity", "reward", "time"}
 
 
 @dataclass(frozen=True)
 class Requests:
+    """Row ``i`` of the table is about list ``i``."""
+
     lists: NBest
-    table: Table  # row i is about list i
+    table: Table
+    columns: Columns
+    picks: dict[str, np.ndarray]
+    candidates: Candidates
+    account: Account
     options: Options
 
 
-def read_requests(source: Any, options: Options) -> Requests:
-    for_vowpal = replace(options, names={}, first_position=0)
-    if isinstance(source, str | os.PathLike) and vowpal.is_text_log(source):
-        lists, table, records = vowpal.read_text_log(source, options.encoding)
-        return Requests(lists, table_of(records, table.name, table.unit), for_vowpal)
-    with open_records(source, options) as table:
-        records = records_of(table, table.rows)
-        if not records:
-            raise InputError(f"{table.name} has no rows.")
-        if vowpal.is_json_log(table.columns):
-            lists, records = vowpal.read_json_log(table, records)
-            return Requests(lists, table_of(records, table.name, table.unit), for_vowpal)
-        id_key = _id_key(table.columns, options)
-        records = _nested(table, records, id_key, options)
-    named, options = options, _lift(table, records, options)
-    plain = (
-        (line, {"candidates": record.pop("candidates")} | _about_the_input(record, options))
-        for line, record in records
-    )
-    pool = flat_pool(lists_from_records(plain, table.name, options.allow_missing))
-    if table.guards_formulas and _candidates_key(table.columns) is None:  # CSV, with no types
-        unread = (name for name in table.columns if name not in pool.feature_names)
-        known = KNOWN_KEYS | _FLAGS
-        words = [n for n in unread if not (_key(n) in known or _role(n, named) or is_numbering(n))]
-        warn_left_out([name for name in words if not is_feedback(name)], table.name)
-    elif pool.sources is None and not pool.feature_names:  # the prompt may have another name
-        prose = (
-            key for key, cell in records[0][1].items() if isinstance(cell, str) and " " in cell
+def read_requests(source: Any, options: Options, has_ratings: bool) -> Showings:
+    """Without ``has_ratings``, they come in another file."""
+    found = _requests(source, options, has_ratings)
+    table, columns, picks, account = found.table, found.columns, found.picks, found.account
+    options = replace(found.options, context=options.context)
+    if has_ratings and columns.keys().isdisjoint(["reward", "edit"]):
+        raise InputError(
+            f"{table.name} holds no ratings. {table.describe()} Name the key with "
+            f"{option('reward')}, or give the file of ratings too."
         )
-        warn_left_out([key for key in prose if not _role(key, named)], table.name)
-    if id_key is not None:
-        pool = replace(pool, ids=as_ids([_id(table, *each, id_key) for each in records], len(pool)))
-    feedback = replace(
-        table_of(records, table.name, table.unit),
-        numbers=table.numbers,
-        guards_formulas=table.guards_formulas,
-    )
-    return Requests(view_of(pool), feedback, options)
+    if "chosen" not in picks:
+        picks["chosen"] = unstated_picks(found.candidates, picks, columns, options, account)
+    if not has_ratings:
+        if n_own := is_rated(table, columns).sum():
+            account.skipped["with a rating that gives way to the other file's"] = int(n_own)
+        columns = {role: name for role, name in columns.items() if role not in ("reward", "edit")}
+    numbers = np.arange(len(table))
+    lists = with_context(found.lists, table, numbers, options.context)
+    if "model" in columns:
+        note_unread(table, columns, options, account)
+    return showings(found.candidates, columns, picks, lists, numbers, options, account)
 
 
-def open_records(
-    source: Any, options: Options, known: Iterable[str] = ()
-) -> AbstractContextManager[Table]:
-    """Like `open_table`, which does not take a sequence of dicts."""
-    if not isinstance(source, list | tuple):
-        return open_table(source, [*options.known_names(), *KNOWN_KEYS, *known], options.encoding)
-    if not all(isinstance(each, Mapping) for each in source):
-        raise InputError("Expected a path, a data frame or dicts. merge_logs joins several logs.")
-    return nullcontext(table_of(list(enumerate(source)), "the records", "record"))
+def served_lists(source: Any, options: Options) -> NBest:
+    """The lists of all requests in a service's log.
+
+    Their live pick is the log's ``live``, or else what it showed, if it never explored.
+    """
+    # Which of several columns is the rating does not matter here.
+    found = _requests(source, replace(options, names={**options.names, "reward": ""}), False)
+    found.account.warn_of_skipped()
+    live = found.picks.get("live")
+    if live is None and found.lists.live is None and "best" not in found.picks:
+        column = found.columns.get("propensity")
+        if column is None or (found.table.numbers(column, strict=False) == 1).all():
+            live = found.picks.get("chosen")
+    lists = with_context(found.lists, found.table, np.arange(len(found.table)), options.context)
+    return lists if live is None or live.min() < 0 else with_live(lists, live)
 
 
-def first_rows(path: Any, options: Options) -> Table:
-    """A table of the first rows, without the cost of parsing all of a JSON file."""
-    with catch_warnings(action="ignore"), open_input(path) as stream:
-        head, stream = peek(stream, 1 << 16)
-        if is_json(head_text(head)):
-            unit, records = json_records(Text(stream, "", options.encoding).lines(), "")
-            return table_of(list(islice(records, 300)), "", unit)
-        with open_records(path, options) as table:
-            return replace(table, rows=iter(list(islice(table.rows, 300))))
-
-
-def table_of(records: Records, name: str, unit: str) -> Table:
-    columns = list(dict.fromkeys(key for _, record in records for key in record))
-    rows = ((line, [record.get(key) for key in columns]) for line, record in records)
-    return Table(name, columns, rows, unit)
-
-
-def records_of(table: Table, rows: Iterable[tuple[int, Any]]) -> Records:
-    def record(cells: Any) -> Record:
-        filled = ((k, c) for k, c in zip(table.columns, cells, strict=True) if k and c is not None)
-        # pandas holds lists as arrays.
-        return {key: cell.tolist() if hasattr(cell, "tolist") else cell for key, cell in filled}
-
-    return [(line, record(cells)) for line, cells in rows]
-
-
-def says_what_was_shown(table: Table, options: Options) -> bool:
-    """Whether the first rows are those of a service's log, and not of lists or ratings alone."""
-    records = records_of(table, islice(table.rows, 300))
-    if vowpal.is_json_log(table.columns):
+def is_request_log(source: Any, options: Options, or_live: bool = True) -> bool:
+    """Whether it holds candidates and says which were shown; ``or_live``, the live pick will do."""
+    if is_path(source) and vowpal.is_log(source):
         return True
-    if _candidates_key(table.columns) is not None:
-        records = _nested(table, records, None, options)
-        keys = {key for _, record in records for key in _spread(record)}
-        inner = {key for _, record in records for key in _candidate_keys(record)}
-        roles = {_role(key, options) for key in keys if _key(key) not in _SYSTEM_KEYS}
-        # A key such as "text" may be the source, so it takes a plainer sign.
-        says_text = "text" in roles and ("reward" in roles or any("shown" in key for key in keys))
-        return says_text or bool(roles & {"chosen", "propensity"}) or bool(_flag(inner, options))
-    id_key, flag = _id_key(table.columns, options), _flag(table.columns, options)
-    if id_key is None or flag is None:
+    table = head_of(source, options)
+    if table is None or not len(table):
         return False
-    marks = [(str(record.get(id_key)), is_yes(record.get(flag))) for _, record in records]
-    shown = [key for key, mark in marks if mark]
-    has_lists = len(dict(marks)) <= len(marks) / 2
-    return has_lists and 0 < len(shown) == len(set(shown)) and None not in dict(marks).values()
-
-
-def _role(key: str, options: Options) -> str | None:
-    given = options.names
-    role = next((r for r, name in given.items() if name and _key(name) == _key(key)), None)
-    usual = ROLE_OF.get(_key(key))
-    return role or (usual if given.get(usual or "") is None else None)
-
-
-def _flag(keys: Iterable[str], options: Options) -> str | None:
-    wanted = _FLAGS if (name := options.names.get("chosen")) is None else {_key(name)}
-    return next((key for key in sorted(keys) if _key(key) in wanted), None)
-
-
-def _id_key(columns: list[str], options: Options) -> str | None:
-    return first_named(columns, [options.names.get("id") or "", *ID_NAMES, "group_id", "group"])
-
-
-def _id(table: Table, line: int, record: Record, key: str) -> int | str:
+    if vowpal.has_its_keys(table):
+        return True
+    if (key := candidates_key(table)) is not None:
+        own = [name for name in table.columns if column_key(name) not in ("model", "system")]
+        roles, inner = set(map(options.role_of, own)), candidates_keys(table, key)
+        # A key such as "text" may be the source, so it takes a plainer sign.
+        says_text = "text" in roles and ("reward" in roles or any("shown" in name for name in own))
+        has_live = or_live and "live" in roles.union(map(options.role_of, inner))
+        return bool(
+            says_text or has_live or roles & {"chosen", "propensity"} or _flag(inner, options)
+        )
+    if holds_calls(source, table, options):
+        return True
+    own_id, flag = id_column(table, options), _flag(table.columns, options)
+    if own_id is None or flag is None:
+        return False
     try:
-        text = table.text(checked_id(record.get(key))).strip()
-    except InputError as error:
-        raise InputError(f"{table.place(line)}: {error}.") from None
-    if not text:
-        raise InputError(f"{table.place(line)}: {key} is missing, but other requests have one.")
-    return parsed_id(text.removesuffix(".0") if table.guards_formulas else text)
+        ids, marks = table.strings(own_id), table.flags(flag)
+    except InputError:
+        return False
+    return ids.n_unique() <= len(ids) / 2 and 0 < marks.sum() == ids.filter(marks).n_unique()
 
 
-def _candidates_key(columns: list[str]) -> str | None:
-    return first_named(columns, (*CANDIDATE_KEYS, "actions", "options", "models", "systems"))
+def holds_calls(source: Any, head: Table, options: Options) -> bool:
+    """Whether it has a row for each call. Ratings may name the model too, but no more."""
+    if candidates_key(head) is not None or (model := model_column(head, options)) is None:
+        return False
+    is_rating = "reward" in map(options.role_of, head.columns)
+    if is_rating and not (prompt_column(head, options) or price_column(head, options)):
+        return False
+    # Lists that are sorted by system, or shuffled, begin as a log of calls does.
+    return model == model_column(open_table(source, options), options)
 
 
-def _candidate_keys(record: Record) -> set[str]:
-    return {key for entry in record["candidates"] if isinstance(entry, dict) for key in entry}
-
-
-def _nested(table: Table, records: Records, id_key: str | None, options: Options) -> Records:
-    """One record for each request, with a list under "candidates" that is ours to change."""
-    if (key := _candidates_key(table.columns)) is None:
-        return _gathered(table, records, id_key, options)
-    for line, record in records:
-        entries = record.pop(key, None)
-        if isinstance(entries, str):  # a warehouse exports them as JSON in one cell
-            entries = parse_json(entries, f"{table.place(line)}, {key}")
-        if isinstance(entries, dict) and all(isinstance(each, str) for each in entries.values()):
-            entries = [{"system": system, "text": text} for system, text in entries.items()]
-        elif isinstance(entries, list) and _key(key) in ("models", "systems"):
-            entries = [{"system": each} if isinstance(each, str) else each for each in entries]
-        if not isinstance(entries, list) or not entries:
-            raise InputError(f"{table.place(line)}: {key} must be a list of candidates.")
-        record["candidates"] = [dict(each) if isinstance(each, dict) else each for each in entries]
-    return records
-
-
-def _gathered(table: Table, records: Records, id_key: str | None, options: Options) -> Records:
-    if id_key is None or _flag(table.columns, options) is None:
-        raise InputError(
-            f"{table.name} is no whole log. {table.describe()} A log in one file has the "
-            "candidates of each request under 'candidates', or a row for each candidate with an "
-            "'id' and a flag 'shown'. Otherwise give two files: the lists, and their ratings."
-        )
-    requests: dict[str, tuple[int, Record]] = {}
-    for line, row in records:
-        first: tuple[int, Record] = line, {id_key: row.get(id_key), "candidates": []}
-        _, request = requests.setdefault(table.text(row.pop(id_key, None)).strip(), first)
-        for key, cell in list(row.items()):
-            if _key(key) in KNOWN_KEYS and _key(key) not in KEYS["model_score"]:
-                row[key] = table.text(cell) if isinstance(cell, str) else cell
-            elif isinstance(cell, str) and _role(key, options) is None:
-                row[key] = cell if (number := table.as_number(cell, line)) is None else number
-            if _key(key) in _SOURCE_KEYS:
-                request[key] = request.get(key) or row[key]
-                del row[key]
-        request["candidates"].append(row)
-    return list(requests.values())
-
-
-def _spread(record: Record) -> Record:
-    """Bring up what is wrapped, as in ``"feedback": {"rating": 4}`` or ``"user": {"id": 7}``."""
-    for key, inner in list(record.items()):
-        if isinstance(inner, dict) and (_key(key) in ROLE_OF or _key(key) in ("metadata", "meta")):
-            known = {
-                k: v for k, v in inner.items() if ROLE_OF.get(_key(k)) not in (None, "id", "kind")
-            }
-            own = [inner[name] for name in ("value", "index", "id") if name in inner]
-            role = ROLE_OF.get(_key(key))
-            if role == "propensity" and not (own or known):
-                continue  # one for each system
-            del record[key]
-            if own and role not in (None, "text", *map(ROLE_OF.get, map(_key, known))):
-                record[key] = own[0]
-            record |= known | record
-    return record
-
-
-def _lift(table: Table, records: Records, options: Options) -> Options:
-    """Move the feedback that candidates carry to their request, as a value for each candidate."""
-    own = {key for _, record in records for key in _spread(record)}
-    inner = {key for _, record in records for key in _candidate_keys(record)}
-    flag = _flag(inner, options)
-    said = {_role(key, options) for key in own if not (flag and _key(key) in _SYSTEM_KEYS)}
-    # On a candidate these are more often a model's own numbers than feedback.
-    lifted = {
-        key: role
-        for key in sorted(inner)
-        if (role := _role(key, options)) in ("reward", "propensity", "edit", "time", "user")
-        and role not in said
-        and (_key(key) not in ("score", "time") or options.names.get(role))
-    }
-    for _, record in records:
-        for key in lifted:
-            record[key] = [_popped(entry, key) for entry in record["candidates"]]
-    if said & {"chosen", "text"}:
-        return _by_candidate_id(table, records, own, options)
-    marks = [key for key, role in lifted.items() if role == "reward"]
-    if flag is None and not marks:
-        return options
-    shown: list[bool | None]
-    for line, record in records:
-        if flag is None:
-            shown = [not is_blank(cell) for cell in record[marks[0]]]
-        else:
-            shown = [is_yes(_popped(entry, flag)) for entry in record["candidates"]]
-        if None in shown or sum(map(bool, shown)) > 1:
+def _requests(source: Any, options: Options, has_ratings: bool) -> Requests:
+    table = None if is_path(source) and vowpal.is_log(source) else open_table(source, options)
+    if table is None or vowpal.has_its_keys(table):
+        lists, table = vowpal.read_events(source if table is None else table, options)
+        # The format settles all but the range: its costs are rewards by now.
+        options = Options(reward_range=options.reward_range, first_position=0, price="")
+        return _with_picks(lists, table, find_columns(table, {}), options, Account(table.name))
+    if not len(table):
+        raise InputError(f"{table.name} has no rows.")
+    account = Account(table.name)
+    key, own_id = candidates_key(table), id_column(table, options)
+    if key is None and (model := model_column(table, options)):
+        lists, table, columns, called = read_calls(table, model, options, has_ratings, account)
+        found = _with_picks(lists, table, columns, options, account)
+        return replace(found, picks=found.picks | {"chosen": called})
+    inner = table.columns if key is None else candidates_keys(table, key)
+    own = with_columns(table, {}, table.columns if key is None else [key])
+    columns = find_columns(own, {**options.names_in(own), "id": ""})
+    if not options.names.get("chosen") and _flag(inner, options):
+        columns = {role: name for role, name in columns.items() if not names_a_system(name)}
+    carried = _carried_columns(table.name, inner, columns, options)
+    if has_ratings:
+        options.require_names([*table.columns, *inner], table.name)
+        table = table.take(of_wanted_kind(table, columns, options, account))
+    live = first_named(inner, [options.names.get("live") or "live"])
+    not_features = list(carried.values())
+    if live and (options.names.get("live") == "" or "live" in columns):
+        not_features, live = [*not_features, live], None
+    if key is None:
+        if own_id is None or not ("chosen" in carried or (live and "reward" in carried)):
             raise InputError(
-                f"{table.place(line)}: cannot tell from {flag or marks[0]!r} which candidate was "
-                "shown. Give one candidate of each request the flag 'shown', as true or 1."
+                f"{table.name} is no whole log. {table.describe()} A log in one file has the "
+                "candidates of each request under 'candidates', or a row for each candidate with "
+                "an 'id' and a flag 'shown', or a row for each call with its 'model'. Otherwise "
+                "give two files: lists, and their ratings."
             )
-        record["chosen"] = shown.index(True) if True in shown else None
-    return replace(options, names={**options.names, "chosen": "chosen"}, first_position=0)
-
-
-def _popped(entry: Any, key: str) -> Any:
-    return entry.pop(key, None) if isinstance(entry, dict) else None
-
-
-def _by_candidate_id(table: Table, records: Records, keys: set[str], options: Options) -> Options:
-    """What was shown may be named by the candidate's own id."""
-    named = (key for key in sorted(keys) if _key(key) not in _SYSTEM_KEYS)
-    key = next((key for key in named if _role(key, options) == "chosen"), None)
-    is_position = _key(key or "").endswith(("index", "idx", "position"))
-    if key is None or is_position or options.first_position is not None:
-        return options
-    found, fit_as_positions = [], not _key(key).endswith("id")
-    for _, record in records:
-        entries = [each if isinstance(each, dict) else {} for each in record["candidates"]]
-        ids = [table.text(each.get("id", each.get("candidate_id"))) for each in entries]
-        if not (shown := table.text(record.get(key))):
-            continue
-        if shown not in ids:
-            return options
-        found.append((record, ids.index(shown), shown))
-        fit_as_positions &= shown.isdecimal() and int(shown) < len(ids)
-    if fit_as_positions and any(str(at) != shown for _, at, shown in found):
-        raise InputError(
-            f"{table.name}: {key!r} may be the position of what was shown, or its id. Call it "
-            "'shown_index' or 'shown_id'."
+        given = {"id": own_id, "live": live}
+        context = [name for name in inner if first_named([name], options.context)]
+        inner, not_features = (
+            [name for name in inner if name not in context],
+            not_features + context,
         )
-    for record, at, _ in found:
-        record[key] = at
-    return replace(options, first_position=0)
+        lists, rows = lists_from_table(table, not_features, options.allow_missing, given)
+        first_lines = np.minimum.reduceat(rows.lines, flat_offsets(lists)[:-1])
+        lists = lists[first_lines.argsort()]
+        table = with_columns(rows.take(storage(lists)[0].offsets[storage(lists)[1]]), {}, inner)
+    else:
+        table = _answered(table, key, account)
+        # A position in a record counts along its array, so no key may put that in another order.
+        order = [each for each in inner if column_key(each) in _ORDER_KEYS]
+        lists, rows, table = nested_lists(
+            table, key, own_id, [*not_features, *order], live, options
+        )
+        for column in order if "chosen" in columns else ():
+            _require_order(rows, column, flat_offsets(lists))
+    if names_a_system(columns.get("chosen", "")) and storage(lists)[0].systems is None:
+        del columns["chosen"]  # the model that wrote all the candidates
+    if set(table.columns) >= _SAMPLERS_KEYS and options.first_position is None:
+        options = replace(options, first_position=0)
+    found = _with_picks(lists, table, columns, options, account)
+    return _with_carried(found, rows.take(pool_rows(lists)), carried)
 
 
-def _about_the_input(record: Record, options: Options) -> Record:
-    """What the reader of lists needs of a request: the rest is feedback, or a service's notes."""
-    return {k: v for k, v in record.items() if _key(k) in _SOURCE_KEYS and not _role(k, options)}
+def _answered(table: Table, key: str, account: Account) -> Table:
+    """Without the requests that failed, and so have no candidates."""
+    is_failed = np.array([cell in (None, "", "[]", [], {}) for cell in table.values(key)], bool)
+    table.refuse(is_failed & is_failed.all(), key, "but must be a list of candidates")
+    if is_failed.any():
+        lines = some_of(table.lines[is_failed], 5)
+        account.skipped[f"without candidates ({table.unit} {lines})"] = int(is_failed.sum())
+    return table.take(~is_failed)
+
+
+def nested_lists(
+    table: Table,
+    key: str,
+    own_id: str | None,
+    not_features: list[str],
+    live: str | None,
+    options: Options,
+) -> tuple[NBest, Table, Table]:
+    """A list for each record, whatever its id; the candidates' rows; the records with a list."""
+    name = key if column_key(key) in ("models", "systems") else "candidates"
+    feedback = [key, own_id or "", *filter(options.role_of, table.columns)]
+    read = [*options.context, price_column(table, options) or "", "context" * bool(options.context)]
+    feedback += [column for column in table.columns if first_named([column], read)]
+    plain = {"id": pl.Series(np.arange(len(table))), name: table.frame[key]}
+    records = with_columns(table, plain, feedback)
+    lists, rows = lists_from_table(records, not_features, options.allow_missing, {"live": live})
+    table, pool = table.take(lists.ids), storage(lists)[0]
+    if own_id is not None:
+        pool = replace(pool, ids=table.ids(own_id))
+    return view_of(pool), rows, table
+
+
+def _require_order(rows: Table, column: str, offsets: np.ndarray) -> None:
+    steps = np.diff(rows.numbers(column, strict=False), prepend=0)
+    steps[offsets[:-1]] = 0
+    why = "out of the candidates' order, so what was shown is unclear. Sort them, or rename the key"
+    if column_key(column) != "rank":  # which is as often a model's opinion
+        rows.refuse(steps < 0, column, why)
+
+
+def _with_picks(
+    lists: NBest, table: Table, columns: Columns, options: Options, account: Account
+) -> Requests:
+    candidates = Candidates(table, lists, np.ones(len(table), bool), options.first_position)
+    picks = find_picks(candidates, columns, options)
+    return Requests(lists, table, columns, picks, candidates, account, options)
+
+
+def _carried_columns(name: str, keys: list[str], own: Columns, options: Options) -> Columns:
+    """The feedback that the candidates carry, where the request has none of that role."""
+    roles = {key: options.role_of(key) for key in keys}
+    # On a candidate, a score or a time is more often a model's own number.
+    feedback = [
+        key
+        for key, role in roles.items()
+        if role in _CARRIED_ROLES and role not in own and not (role == "edit" and "reward" in own)
+        if options.names.get(role) or column_key(key) not in ("score", "time")
+    ]
+    header = Table(name, pl.DataFrame(schema=feedback), np.empty(0, np.int64))
+    carried = find_columns(header, options.names_in(header))
+    column = carried.get("propensity", "")
+    if column_key(column).startswith("prob") and not options.names.get("propensity"):
+        raise InputError(
+            f"{name}: the candidates' {column!r} may be a feature, or the probability of showing "
+            f"each. Name it with {option('propensity')}, or give the empty name for a feature."
+        )
+    if own.keys().isdisjoint(SHOWN_ROLES) and (flag := _flag(keys, options)):
+        carried["chosen"] = flag
+    return carried
+
+
+def _with_carried(found: Requests, rows: Table, carried: Columns) -> Requests:
+    """Move the candidates' feedback to their request. ``rows`` has the lists' candidates."""
+    offsets, picks = flat_offsets(found.lists), found.picks
+    nulls = {name: series_of([None] * len(rows)) for name in {*carried.values()} - {*rows.columns}}
+    rows = with_columns(rows, nulls)
+    for role in carried.keys() & {"chosen", "best"}:
+        picks[role] = _marked(rows, carried[role], rows.flags(carried[role]), offsets)
+    rated = is_rated(rows, carried)
+    if "chosen" not in picks and "reward" in carried:
+        live = picks.get("best", picks.get("live", found.lists.live))
+        if live is None or "propensity" in found.columns | carried:
+            picks["chosen"] = _marked(rows, carried["reward"], rated, offsets)
+        else:  # a request's rating may stand on all its rows, or on none
+            is_sole = list_sum(rated, offsets) == 1
+            picks["chosen"] = np.where(is_sole, list_argmax(rated * 1.0, offsets), live)
+    chosen = picks.get("chosen", np.full(len(found.lists), -1))
+    if "chosen" not in picks and (live := picks.get("live", found.lists.live)) is not None:
+        chosen = live
+    shown = rows.take(
+        offsets[:-1] + np.where(chosen < 0, list_argmax(rated * 1.0, offsets), chosen)
+    )
+    cells = {
+        name: shown.frame[name] for name in carried.values() if name not in found.table.columns
+    }
+    table = with_columns(found.table, cells)
+    table = replace(table, lines=shown.lines) if carried else table
+    found.candidates.table = table
+    return replace(found, table=table, columns=found.columns | carried)
+
+
+def _marked(rows: Table, column: str, marks: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The position of each list's one mark, or -1 if it has none."""
+    counts = list_sum(marks, offsets)
+    if (counts > 1).any():
+        raise rows.error(
+            offsets[(counts > 1).argmax()],
+            f"cannot tell from {column!r} which candidate was shown. Give one candidate of each "
+            "request the flag 'shown', as true or 1",
+        )
+    return np.where(counts == 1, list_argmax(marks * 1.0, offsets), -1)
+
+
+def _flag(keys: list[str], options: Options) -> str | None:
+    name = options.names.get("chosen")
+    return first_named(keys, _FLAGS if name is None else [name])
+
+
+def candidates_key(table: Table) -> str | None:
+    return first_named(table.columns, (*LIST_KEYS, "actions", "options"))
+
+
+def candidates_keys(table: Table, key: str) -> list[str]:
+    """The keys that occur in any candidate."""
+    keys: dict[str, Any] = {}
+    for row, entries in enumerate(table.values(key)):
+        if isinstance(entries, str) and entries.startswith("["):  # as a warehouse exports them
+            entries = parse_json(entries, f"{table.place(row)}, {key}")
+        for entry in entries if isinstance(entries, list) else ():
+            keys |= entry if isinstance(entry, dict) else {}
+    return list(keys)

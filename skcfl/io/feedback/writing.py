@@ -11,12 +11,16 @@ from typing import Any
 import numpy as np
 
 from skcfl.data.log import BanditLog, Shown, as_log, unrated_counts
-from skcfl.data.nbest import storage
+from skcfl.data.nbest import rows_at, storage
+from skcfl.data.pages import slots_of
 from skcfl.data.pairs import Pairs
 from skcfl.exceptions import InputError, warn
 from skcfl.io.files.atomic import atomic_write
+from skcfl.io.files.csv_text import write_csv
 from skcfl.io.files.streams import compressing
-from skcfl.io.tables import write_csv
+from skcfl.log_checks import ENOUGH_ROWS
+
+Prompt = tuple[str, str]  # the text, and as JSON any chat messages that it was made from
 
 _OTHER_KINDS = {".tsv", ".json", ".jsonl", ".parquet", ".xlsx"}
 
@@ -25,7 +29,8 @@ def write_log(logs: BanditLog, path: str | os.PathLike[str]) -> None:
     """Write a log's feedback as CSV, which `read_log` joins to the same lists again.
 
     The columns are ``id``, ``chosen``, ``reward`` and, where the log has them, ``propensity``,
-    ``text``, ``time`` and ``user``. Unrated rows have a blank reward. Text that a spreadsheet would
+    ``text``, ``time``, ``user``, ``live`` and ``best``; for a ranked list also ``impression``,
+    ``slot`` and ``candidate_id``. Unrated rows have a blank reward. Text that a spreadsheet would
     take for a formula gets a leading apostrophe, which `read_log` removes.
 
     Examples
@@ -50,14 +55,25 @@ def write_log(logs: BanditLog, path: str | os.PathLike[str]) -> None:
         numbers = np.arange(len(logs))
         places = np.concatenate([numbers, np.repeat(numbers, unrated_counts(logs))])
         rows = [rows[at] for at in places.argsort(kind="stable")]
+    header = list(columns)
+    if "text" not in columns and len(rows) >= ENOUGH_ROWS and logs.chosen.all():
+        header[1] = f"chosen (0-{logs.sizes.max() - 1})"  # nothing else shows where they start
     with atomic_write(path) as stream, compressing(stream, path) as output:
-        write_csv(output, list(columns), rows)
+        write_csv(output, header, rows)
 
 
 def _columns(rows: Shown, reward: list[Any]) -> dict[str, list[Any]]:
     texts = None if storage(rows)[0].texts is None else rows.texts_at(rows.chosen)
     columns: dict[str, Any] = {"id": rows.ids, "chosen": rows.chosen, "reward": reward}
     columns |= {"propensity": rows.propensity, "text": texts, "time": rows.time, "user": rows.user}
+    columns |= {"live": rows.live, "best": rows.best}
+    if rows.slot is not None:
+        labels, ids = rows.impression.tolist(), storage(rows)[0].candidate_ids
+        if rows.logger is not None:  # two logs may have numbered their impressions alike
+            pairs = zip(labels, rows.logger.tolist(), strict=True)
+            labels = [f"{label}#{logger + 1}" if logger else label for label, logger in pairs]
+        columns |= {"impression": labels, "slot": rows.slot}
+        columns["candidate_id"] = ids and list(ids.take(rows_at(rows, rows.chosen)))
     return {
         k: v if isinstance(v, list) else v.tolist() for k, v in columns.items() if v is not None
     }
@@ -90,13 +106,17 @@ def write_preferences(
         default, the middle of the log's reward range.
     conversational : bool, default False
         Write chat messages in place of strings, so that TRL applies the model's chat template.
+        Prompts that are conversations are always written so, since a string would lose the roles.
     """
     logs = logs if isinstance(logs, Pairs) else as_log(logs)
-    if storage(logs)[0].texts is None or not any(logs.sources or ()):
+    if slots_of(logs) is not None:
+        raise InputError("Clicks on a ranked list depend on the slot, so they are no preferences.")
+    if storage(logs)[0].texts is None or not any(map(any, _prompts(logs))):
         raise InputError(
             "Preference data needs each candidate's text and each list's prompt. Give the lists a "
             "source, or a file of them with sources= (--source)."
         )
+    as_chat = conversational or any(logs.messages or ())
     records = list(_paired(logs) if paired else _unpaired(logs, threshold))
     if not records:
         raise InputError(
@@ -107,16 +127,29 @@ def write_preferences(
         )
     with atomic_write(path) as stream, compressing(stream, path) as output:
         for record in records:
-            line = json.dumps(_as_chat(record) if conversational else record, ensure_ascii=False)
+            line = json.dumps(_worded(record, as_chat), ensure_ascii=False)
             output.write(f"{line}\n".encode(errors="backslashreplace"))
 
 
-def _as_chat(record: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: value
-        if key == "label"
-        else [{"role": "user" if key == "prompt" else "assistant", "content": value}]
+def _prompts(logs: BanditLog | Pairs) -> list[Prompt]:
+    pool, index = storage(logs)
+    columns = (
+        [""] * len(logs) if each is None else each.take(index)
+        for each in (pool.sources, pool.messages)
+    )
+    return list(zip(*columns, strict=True))
+
+
+def _worded(record: dict[str, Any], as_chat: bool) -> dict[str, Any]:
+    text, messages = record["prompt"]
+    if not as_chat:
+        return record | {"prompt": text}
+    answers = {
+        key: [{"role": "assistant", "content": value}] if isinstance(value, str) else value
         for key, value in record.items()
+    }
+    return answers | {
+        "prompt": json.loads(messages) if messages else [{"role": "user", "content": text}]
     }
 
 
@@ -124,8 +157,9 @@ def _paired(logs: BanditLog | Pairs) -> Iterator[dict[str, Any]]:
     if isinstance(logs, Pairs):
         logs = logs[~logs.tied]
         sides = logs.texts_at(logs.chosen), logs.texts_at(logs.rejected)
-        for prompt, chosen, rejected in zip(logs.sources or (), *sides, strict=True):
-            yield {"prompt": prompt, "chosen": chosen, "rejected": rejected}
+        for prompt, chosen, rejected in zip(_prompts(logs), *sides, strict=True):
+            if chosen != rejected:
+                yield {"prompt": prompt, "chosen": chosen, "rejected": rejected}
         return
     for prompt, rewards in _mean_rewards(logs).items():
         ranked = sorted(rewards, key=rewards.__getitem__)
@@ -147,14 +181,14 @@ def _unpaired(logs: BanditLog | Pairs, threshold: float | None) -> Iterator[dict
                 yield {"prompt": prompt, "completion": text, "label": bool(reward > threshold)}
 
 
-def _mean_rewards(logs: BanditLog) -> dict[str, dict[str, float]]:
+def _mean_rewards(logs: BanditLog) -> dict[Prompt, dict[str, float]]:
     """By prompt and text, since one prompt may come in many requests."""
-    ratings: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    ratings: dict[Prompt, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for prompt, text, reward in zip(
-        logs.sources or (), logs.texts_at(logs.chosen), logs.reward, strict=True
+        _prompts(logs), logs.texts_at(logs.chosen), logs.reward, strict=True
     ):
         ratings[prompt][text].append(reward)
-    if unknown := ratings.pop("", None):
+    if unknown := ratings.pop(("", ""), None):
         warn(f"{len(unknown):,} text(s) have no prompt, and are left out.")
     return {
         prompt: {text: fmean(values) for text, values in by_text.items()}

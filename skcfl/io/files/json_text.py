@@ -2,8 +2,10 @@
 
 import json
 import re
+from ast import literal_eval
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import accumulate, chain
 from typing import Any
 
@@ -30,7 +32,21 @@ def parse_json(text: str, place: str) -> Any:
     return values[0]
 
 
-def json_records(lines: Iterable[tuple[int, str]], name: str) -> tuple[str, Records]:
+def parse_cell(text: str, place: str) -> Any:
+    """A list or an object in a table's cell: JSON, or Python's spelling, which pandas writes."""
+    try:
+        return parse_json(text, place)
+    except InputError:
+        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            # NumPy prints no commas, and Python would then join the texts into one.
+            if repr(value := literal_eval(text)) == text:
+                return value
+        raise
+
+
+def json_records(
+    lines: Iterable[tuple[int, str]], name: str, decoder: json.JSONDecoder | None = None
+) -> tuple[str, Records]:
     """The objects in numbered lines, each with its number; first, what those numbers count.
 
     JSON Lines streams. An array, or objects that are spread over lines, are parsed whole.
@@ -42,13 +58,17 @@ def json_records(lines: Iterable[tuple[int, str]], name: str) -> tuple[str, Reco
         raise InputError(f"{name} is empty.")
     filled = chain([first], rest)
     if first[1].startswith("{") and first[1].endswith("}"):
-        parsed = ((n, value) for n, line in filled for value in _values(line, f"{name}, line {n}"))
+        parsed = (
+            (n, value)
+            for n, line in filled
+            for value in _values(line, f"{name}, line {n}", decoder)
+        )
         return "line", _objects(parsed, f"{name}, line")
     parts, last = [], 1
     for number, line in filled:  # keep the line numbers for the parser's message
         parts.append("\n" * (number - last) + line)
         last = number
-    values = (v if isinstance(v, list) else [v] for v in _values("".join(parts), name))
+    values = (v if isinstance(v, list) else [v] for v in _values("".join(parts), name, decoder))
     return "record", _objects(enumerate(chain.from_iterable(values), 1), f"{name}, record")
 
 
@@ -69,7 +89,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
 
 
-def _values(text: str, place: str) -> list[Any]:
+def _values(text: str, place: str, decoder: json.JSONDecoder | None = None) -> list[Any]:
     most = limits.MAX_JSON_DEPTH
     if text.count("[") + text.count("{") > most:
         steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
@@ -78,7 +98,7 @@ def _values(text: str, place: str) -> list[Any]:
     values, end = [], 0
     try:
         while start := _VALUE_START.search(text, end):
-            value, end = _DECODER.raw_decode(text, start.start())
+            value, end = (decoder or _DECODER).raw_decode(text, start.start())
             values.append(value)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None

@@ -26,12 +26,17 @@ class DiskSpool:
         return np.asarray(np.memmap(self.file, dtype, "r"))
 
 
-@contextmanager
-def disk_spools(output: object) -> Iterator[Callable[[], DiskSpool]]:
-    """Make spools, which vanish afterwards, beside the output: ``/tmp`` may itself be memory."""
-    folder = None
+def folder_beside(output: object) -> Path | None:
+    """Where an output's temporary files go, if not in ``/tmp``, which may itself be memory."""
     if isinstance(output, str | os.PathLike) and is_replaceable(output):
         folder = Path(output).resolve().parent
-        folder = folder if os.access(folder, os.W_OK) else None
+        return folder if os.access(folder, os.W_OK) else None
+    return None
+
+
+@contextmanager
+def disk_spools(output: object) -> Iterator[Callable[[], DiskSpool]]:
+    """Make spools, which vanish afterwards."""
+    folder = folder_beside(output)
     with ExitStack() as files:
         yield lambda: DiskSpool(files.enter_context(tempfile.TemporaryFile(dir=folder)))

@@ -22,6 +22,7 @@ Paths = PathLike | Iterable[PathLike]
 
 CHUNK_BYTES = 1 << 20
 COMPRESSED_SUFFIXES = (".gz", ".xz", ".bz2")
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _MAGIC = {
     "gzip": rb"\x1f\x8b",
     "xz": rb"\xfd7zXZ\x00",

@@ -1,15 +1,16 @@
-"""The one place where bytes become text. Only a line feed, or CR LF, ends a line."""
+"""The one place where bytes become text. A bare CR ends a line only in a file without LF."""
 
 import codecs
 import io
 import json
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
 
-from skcfl.exceptions import InputError, warn
+from skcfl.exceptions import InputError, note, warn
 from skcfl.io.files import limits
 from skcfl.io.files.streams import PathLike, chunks, display_name, open_input, stream_of
 
@@ -25,6 +26,7 @@ class Text:
 
     def __init__(self, stream: BinaryIO, name: str, encoding: str | None = None) -> None:
         self.stream, self.name, self.encoding = stream, name, encoding
+        self.lacks_last_line_feed = False
         try:
             "a".encode(encoding or "utf-8")
         except (LookupError, UnicodeError):
@@ -42,9 +44,10 @@ class Text:
         stream = io.TextIOWrapper(
             stream_of(chunk for _, chunk in self._utf8()), "utf-8", newline=""
         )
-        for number, line in enumerate(iter(lambda: stream.readline(limits.MAX_LINE_BYTES + 1), "")):
-            if len(line) > limits.MAX_LINE_BYTES:
-                raise limits.line_too_long(f"{self.name}, line {number + 1}")
+        longest = limits.MAX_LINE_BYTES
+        for number, line in enumerate(iter(partial(stream.readline, longest + 1), ""), 1):
+            if len(line) > longest:
+                raise limits.line_too_long(f"{self.name}, line {number}")
             yield line
 
     def blocks(self) -> Iterator[tuple[int, bytes]]:
@@ -52,8 +55,13 @@ class Text:
 
         Every run ends with a line feed, even where the file does not.
         """
-        unfinished = bytearray()
+        unfinished, line_end, n_changed = bytearray(), None, 0
         for number, chunk in self._utf8():
+            number += n_changed
+            if line_end is None and (b"\n" in chunk or b"\r" in chunk[:-1]):
+                line_end = b"\n" if b"\n" in chunk else b"\r"
+            if line_end == b"\r":
+                chunk, n_changed = chunk.replace(b"\r", b"\n"), n_changed + chunk.count(b"\r")
             end = chunk.rfind(b"\n") + 1
             if len(unfinished) + (chunk.find(b"\n") if end else len(chunk)) > limits.MAX_LINE_BYTES:
                 raise limits.line_too_long(f"{self.name}, line {number}")
@@ -62,6 +70,7 @@ class Text:
                 unfinished.clear()
             unfinished += chunk[end:]
         if unfinished:
+            self.lacks_last_line_feed = True
             yield number, bytes(unfinished) + b"\n"
 
     def _utf8(self) -> Iterator[tuple[int, bytes]]:
@@ -91,7 +100,7 @@ class Text:
     def _encoding_of(self, sample: bytes) -> str:
         if self.encoding is not None:
             if _is_utf8(sample) and not codecs.lookup(self.encoding).name.startswith("utf"):
-                warn(f"{self.name} is read as {self.encoding}, as you asked, but looks like UTF-8.")
+                note(f"{self.name} is read as {self.encoding}, as you asked, but looks like UTF-8.")
             return self.encoding
         # One line of UTF-8 settles it, so that a stray byte is an error and garbles nothing.
         if any(_is_utf8(line) for line in io.BytesIO(sample) if not line.isascii()):
@@ -125,13 +134,7 @@ def read_lines(path: PathLike, encoding: str | None = None) -> list[str]:
         return [line for _, line in Text(stream, display_name(path), encoding).lines()]
 
 
-def read_text(path: PathLike, encoding: str | None = None) -> tuple[str, str]:
-    """A whole file, and the encoding with which to write it back."""
-    with open_input(path) as stream:
-        text = Text(stream, display_name(path), encoding)
-        return "".join(text.csv_lines()), text.encoding or "utf-8"
-
-
 def head_text(head: bytes) -> str:
     """The start of a file as text, good enough to recognise a format by."""
-    return head.decode(json.detect_encoding(head), "replace")
+    text = head.decode(json.detect_encoding(head), "replace")
+    return text if "\n" in text else text.replace("\r", "\n")

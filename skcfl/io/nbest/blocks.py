@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skcfl.data.gaps import columns_with_gaps, filled
+from skcfl.column_roles import can_head_a_feature
 from skcfl.data.kernels import blocks, is_sparse
 from skcfl.data.nbest import NBest, as_nbest, storage
-from skcfl.data.pool import Pool
+from skcfl.data.pool import LIST_TEXTS, ROW_NUMBERS, ROW_TEXTS, Pool
 from skcfl.exceptions import InputError, some_of
+from skcfl.io.nbest.gaps import with_zeros_written
 
 BLOCK_VALUES = 1 << 20
 
@@ -36,7 +37,7 @@ def blocks_of(lists: Any) -> Iterator[Pool]:
         if _layout(pool) != first:
             raise InputError(
                 f"Part {number} differs from the first in its features or in the type of its ids, "
-                "or in having text, totals, sources or systems."
+                "or in having text, totals, sources, systems or live picks."
             )
         ids = set(map(str, pool.ids[index].tolist()))
         if not seen.isdisjoint(ids):
@@ -52,7 +53,7 @@ def blocks_of(lists: Any) -> Iterator[Pool]:
 
 
 def _layout(pool: Pool) -> tuple[object, ...]:
-    absent = (part is None for part in (pool.texts, pool.model_score, pool.sources, pool.systems))
+    absent = (getattr(pool, part) is None for part in (*ROW_TEXTS, *ROW_NUMBERS, *LIST_TEXTS))
     kinds = is_sparse(pool.features), pool.features.dtype, pool.ids.dtype, pool.allow_missing
     return pool.feature_names, *kinds, *absent
 
@@ -70,7 +71,12 @@ def for_tables(blocks: Iterable[Pool]) -> Iterator[Pool]:
             )
         if "" in counts:
             raise InputError("A list has an empty id, which only the store can hold.")
-        yield filled(block, columns_with_gaps(block), 0.0)  # or they would look like missing values
+        yield with_zeros_written(block)
+
+
+def is_packed(block: Pool) -> bool:
+    """Whether the features must share one column of a table."""
+    return is_sparse(block.features) or not all(map(can_head_a_feature, block.feature_names))
 
 
 class Candidate(NamedTuple):
@@ -90,9 +96,14 @@ def row_columns(block: Pool) -> dict[str, list[Any]]:
     columns = {
         "id": block.ids[owner].tolist(),
         "source": block.sources and block.sources.take(owner),
+        "messages": block.messages and block.messages.take(owner),
+        "candidate_id": block.candidate_ids,
         "system": block.systems,
         "text": block.texts,
+        "finish_reason": block.finish_reasons,
         "model_score": None if block.model_score is None else block.model_score.tolist(),
+        "live": None if block.live is None else block.live.astype(int).tolist(),
+        "live_rank": None if block.live_rank is None else block.live_ranks(),
     }
     return {name: list(cells) for name, cells in columns.items() if cells is not None}
 

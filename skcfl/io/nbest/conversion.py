@@ -9,17 +9,20 @@ from skcfl.data.collect import gather, list_sizes, runs_by_id
 from skcfl.data.kernels import blocks
 from skcfl.data.merge import without_duplicates
 from skcfl.data.pool import Pool
-from skcfl.exceptions import InputError, some_of, warn
+from skcfl.exceptions import InputError, note, some_of
 from skcfl.io.files.spool import disk_spools
 from skcfl.io.files.streams import PathLike, Paths, as_paths, is_same_file
 from skcfl.io.nbest.blocks import rows_per_block
+from skcfl.io.nbest.formats.moses_write import unwritten_parts
 from skcfl.io.nbest.reading import read_rows
+from skcfl.io.nbest.recognition import format_for_output
 from skcfl.io.references.joining import matched
 
 
 def converted_blocks(
     paths: Paths,
     output: PathLike,
+    to: str | None,
     *,
     sources: PathLike | None,
     format: Any,
@@ -36,14 +39,18 @@ def converted_blocks(
             files, format, encoding, allow_missing, strip_subwords, strip_traces, new_spool
         )
         runs = rows.runs
+        dropped = ["the totals, which differ between the files"] * rows.lost_totals
+        dropped += ["the candidates' grades"] * (runs.statistics is not None)
+        is_moses = (to or format_for_output(output)) == "moses"
         for path, file in zip(files, rows.files, strict=True):
-            if file.unread and is_same_file(path, output):
-                lost = some_of(sorted(name or "a column with no name" for name in file.unread))
-                raise InputError(f"Replacing {path} would lose {lost}. Name another output.")
-        if rows.lost_totals:
-            warn("The files' totals cannot be compared with each other, so they are left out.")
-        if runs.statistics is not None:
-            warn("The candidates' grades are not written. To tune on them, use the original file.")
+            lost = [*sorted(file.unread), *dropped, *(unwritten_parts(runs) if is_moses else ())]
+            lost += ["the positions"] * (runs.stated_position is not None)
+            if lost and is_same_file(path, output):
+                raise InputError(
+                    f"Replacing {path} would lose {some_of(lost)}. Name another output."
+                )
+        if dropped:
+            note(f"Not written: {' and '.join(dropped)}.")
         if rows.are_lists:
             order, bounds = np.arange(len(runs)), np.arange(len(runs) + 1)
         else:
@@ -58,4 +65,6 @@ def converted_blocks(
             if not (kept := found.kept[block]).all():
                 pool = pool.take(np.flatnonzero(kept))
             if len(pool):
-                yield without_duplicates(pool) if rows.are_rounds else pool
+                pool = without_duplicates(pool) if rows.are_rounds else pool
+                pool.check_live(rows.name)
+                yield pool

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from skcfl.hookspecs import Format, hookimpl
 from skcfl.io.nbest.formats.fairseq import Fairseq
-from skcfl.io.nbest.formats.json_lines import JSONLines, Sockeye
 from skcfl.io.nbest.formats.letor import LETOR
-from skcfl.io.nbest.formats.long_tables import CSV, Parquet, Workbook
 from skcfl.io.nbest.formats.moses import Moses
+from skcfl.io.nbest.formats.sockeye import Sockeye
+from skcfl.io.nbest.formats.tables import CSV, JSONLines, Parquet, Workbook
 from skcfl.io.nbest.store import Store
 
 

@@ -1,5 +1,6 @@
 """`read_nbest`: lists from files of any known kind, with their references and sources."""
 
+import io
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,12 +10,11 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from skcfl.column_roles import check_grouping
 from skcfl.data.collect import MemorySpool, Spool, grouped
 from skcfl.data.merge import chained, share_ids, without_duplicates
 from skcfl.data.nbest import NBest, flat_pool, view_of
 from skcfl.data.pool import Pool
-from skcfl.exceptions import InputError
+from skcfl.exceptions import InputError, note
 from skcfl.hookspecs import Format
 from skcfl.io.files import limits
 from skcfl.io.files.streams import (
@@ -41,6 +41,7 @@ def read_nbest(
     references: Paths | None = None,
     sources: PathLike | None = None,
     metric: Any = "bleu",
+    trust_references: bool = False,
     format: str | Format | None = None,
     strip_subwords: bool = False,
     strip_traces: bool | None = None,
@@ -65,6 +66,8 @@ def read_nbest(
         The input of each list, joined in the same way.
     metric : str or Metric, default="bleu"
         What to score the candidates with, if there are references.
+    trust_references : bool, default=False
+        Go on even if the candidates score as well against other lists' references.
     format : str or Format, optional
         Read the files as this format, whatever they look like.
     strip_subwords : bool, default=False
@@ -104,6 +107,7 @@ def read_nbest(
     pool = rows.runs if rows.are_lists else grouped(rows.runs)
     pool = without_duplicates(pool) if rows.are_rounds else pool
     rows.check_sizes(np.diff(pool.offsets), pool.ids)
+    pool.check_live(rows.name)
     del rows
     found = matched(
         pool.ids, reference_paths, sources, strip_subwords, skip_unmatched, encoding, pool.id_shift
@@ -113,7 +117,8 @@ def read_nbest(
         return lists
     from skcfl.metrics.references import with_references
 
-    return with_references(lists, list(compress(found.references, found.kept)), metric)
+    entries = list(compress(found.references, found.kept))
+    return with_references(lists, entries, metric, trust_references=trust_references)
 
 
 def _checked_references(references: Any) -> list[PathLike]:
@@ -124,7 +129,7 @@ def _checked_references(references: Any) -> list[PathLike]:
 
 
 @dataclass
-class Rows:
+class FileRows:
     """The candidates of some files, one file after the other."""
 
     runs: Pool
@@ -133,11 +138,14 @@ class Rows:
     are_rounds: bool
     lost_totals: bool
 
+    @property
+    def name(self) -> str:
+        return ", ".join(file.name for file in self.files)
+
     def check_sizes(self, sizes: np.ndarray, ids: np.ndarray) -> None:
-        names = ", ".join(file.name for file in self.files)
-        limits.check_list_length(sizes.max(), f"{names}: list {ids[sizes.argmax()]}")
-        if (column := self.files[0].id_column) and len(self.files) == 1:
-            check_grouping(len(sizes), int(sizes.sum()), column, names)
+        limits.check_list_length(sizes.max(), f"{self.name}: list {ids[sizes.argmax()]}")
+        if sizes.max() == 1 and len(sizes) >= 10:
+            note(f"{self.name}: each of the {len(sizes):,} rows has its own id and list.")
 
 
 def read_rows(
@@ -148,21 +156,10 @@ def read_rows(
     strip_subwords: bool,
     strip_traces: bool | None,
     new_spool: Callable[[], Spool] = MemorySpool,
-) -> Rows:
+) -> FileRows:
     pools, files = [], []
     for path in paths:
-        with open_input(path) as stream:
-            head, stream = peek(stream, HEAD_BYTES)
-            file = ListFile(stream, display_name(path), encoding, allow_missing)
-            if not head:
-                raise InputError(f"{file.name} is empty.")
-            found = recognised(head, file.name) if format is None else as_format(format)
-            if isinstance(found, BlockFormat):
-                pool = joined_runs(found.blocks(file), file, new_spool)
-            elif stream.seekable():
-                pool = _read_whole(found, Path(path), file.name)
-            else:
-                pool = _read_copy(found, stream, path)
+        pool, file, found = _read_file(path, format, encoding, allow_missing, new_spool)
         pools.append(marks.stripped(pool, file.name, strip_subwords, strip_traces, new_spool))
         if not (isinstance(found, Store) or getattr(found, "notes_what_it_skips", False)):
             file.unread.add(f"the rest of its {type(found).__name__} format")
@@ -170,13 +167,40 @@ def read_rows(
             file.unread.add("the segment marks")
         files.append(file)
     runs = chained(pools, [file.name for file in files], new_spool)
-    return Rows(
+    return FileRows(
         runs,
         files,
         are_lists=len(pools) == 1 and not isinstance(found, BlockFormat),
         are_rounds=len(pools) > 1 and share_ids(pools),
         lost_totals=runs.model_score is None and any(p.model_score is not None for p in pools),
     )
+
+
+def _read_file(
+    path: PathLike,
+    format: Any,
+    encoding: str | None,
+    allow_missing: bool,
+    new_spool: Callable[[], Spool],
+) -> tuple[Pool, ListFile, Format]:
+    if Path(path).is_dir():
+        from skcfl.io.nbest.from_table import TableReader
+        from skcfl.io.table.reading import folder_blocks
+
+        file = ListFile(io.BytesIO(), display_name(path), encoding, allow_missing)
+        blocks = TableReader(file).blocks(folder_blocks(Path(path)))
+        return joined_runs(blocks, file, new_spool), file, as_format("parquet")
+    with open_input(path) as stream:
+        head, stream = peek(stream, HEAD_BYTES)
+        file = ListFile(stream, display_name(path), encoding, allow_missing)
+        if not head:
+            raise InputError(f"{file.name} is empty.")
+        found = recognised(head, file.name) if format is None else as_format(format)
+        if isinstance(found, BlockFormat):
+            return joined_runs(found.blocks(file), file, new_spool), file, found
+        if stream.seekable():
+            return _read_whole(found, Path(path), file.name), file, found
+        return _read_copy(found, stream, path), file, found
 
 
 def _read_copy(format: Format, stream: BinaryIO, path: PathLike) -> Pool:

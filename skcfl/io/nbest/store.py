@@ -16,14 +16,14 @@ import numpy as np
 from skcfl.data.collect import Bounds, Texts, index_type
 from skcfl.data.kernels import is_sparse
 from skcfl.data.nbest import NBest, view_of
-from skcfl.data.pool import Pool
+from skcfl.data.pool import LIST_TEXTS, ROW_TEXTS, Pool
 from skcfl.data.text import TextColumn
 from skcfl.io.files.atomic import atomic_write
 from skcfl.io.files.spool import disk_spools
 from skcfl.io.files.streams import PathLike
 from skcfl.io.nbest.blocks import blocks_of
 from skcfl.io.nbest.formats.base import BlockWriter
-from skcfl.io.nbest.store_reading import HEADER, MAGIC, TRAILER, open_store
+from skcfl.io.nbest.store_reading import HEADER, MAGIC, STORED_NUMBERS, TRAILER, VERSION, open_store
 
 ALIGNMENT = 64
 _PIECE = 1 << 20
@@ -48,12 +48,13 @@ class Store(BlockWriter):
         """The features go straight to the stream. The smaller arrays wait on disk to follow."""
         blocks = iter(blocks)
         first = next(blocks)
-        # The older version where it serves, so that earlier releases can open the file.
-        is_plain = first.feature_names and first.systems is None and not first.allow_missing
-        output = _Output(stream, 1 if is_plain else 2)
+        output = _Output(stream)
         with disk_spools(getattr(stream, "name", None)) as new_spool:
             offsets, indptr = Bounds(new_spool()), Bounds(new_spool())
-            ids, indices, totals = new_spool(), new_spool(), new_spool()
+            ids, indices, live = new_spool(), new_spool(), new_spool()
+            numbers = {
+                name: new_spool() for name in STORED_NUMBERS if getattr(first, name) is not None
+            }
             texts = {name: Texts(new_spool) for name in ("names", *_text_columns(first))}
             for block in chain([first], blocks):
                 if as_csr := is_sparse(block.features):
@@ -61,8 +62,10 @@ class Store(BlockWriter):
                     indptr.extend(block.features.indptr)
                 output.append("features", block.features.data if as_csr else block.features)
                 offsets.extend(block.offsets)
-                if block.model_score is not None:
-                    totals.write(block.model_score.astype(np.float64, copy=False))
+                for name, spool in numbers.items():
+                    spool.write(getattr(block, name).astype(np.float64, copy=False))
+                if block.live is not None:  # as positions, which take less room than marks
+                    live.write(np.flatnonzero(block.live) - block.offsets[:-1])
                 if block.ids.dtype.kind == "i":
                     ids.write(block.ids)
                 for name, column in _text_columns(block).items():
@@ -73,12 +76,15 @@ class Store(BlockWriter):
             if as_csr:
                 output.copy("indices", indices, np.int32, index_type(indptr.end))
                 output.copy("indptr", indptr.spool, np.int64, index_type(indptr.end))
-            if block.model_score is not None:
-                output.copy("model_score", totals, np.float64)
+            for name, spool in numbers.items():
+                output.copy(name, spool, np.float64)
             if block.ids.dtype.kind == "i":
                 output.copy("ids", ids, np.int64)
-            if block.allow_missing:
-                output.append("allow_missing", np.zeros(0, np.uint8))
+            if block.live is not None:
+                output.copy("live", live, np.int64)
+            for flag in ("allow_missing", "from_decoder"):
+                if getattr(block, flag):
+                    output.append(flag, np.zeros(0, np.uint8))
             for name in texts:
                 output.copy(f"{name}.bytes", texts[name].buffer, np.uint8)
                 output.copy(f"{name}.offsets", texts[name].bounds.spool, np.int64)
@@ -87,15 +93,15 @@ class Store(BlockWriter):
 
 def _text_columns(block: Pool) -> dict[str, TextColumn]:
     ids = None if block.ids.dtype.kind == "i" else TextColumn.from_strings(block.ids)
-    columns = {"ids": ids, "texts": block.texts, "sources": block.sources, "systems": block.systems}
+    columns = {"ids": ids} | {name: getattr(block, name) for name in (*ROW_TEXTS, *LIST_TEXTS)}
     return {name: column for name, column in columns.items() if column is not None}
 
 
 class _Output:
-    def __init__(self, stream: BinaryIO, version: int) -> None:
+    def __init__(self, stream: BinaryIO) -> None:
         self._stream, self._size = stream, 0
         self._arrays: dict[str, dict[str, Any]] = {}
-        self._write(HEADER.pack(MAGIC, version))
+        self._write(HEADER.pack(MAGIC, VERSION))
 
     def _write(self, data: bytes | memoryview) -> None:
         self._stream.write(data)

@@ -9,13 +9,14 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from skcfl.data.kernels import Matrix
-from skcfl.data.pool import Pool
+from skcfl.data.pool import LIST_TEXTS, ROW_TEXTS, Pool
 from skcfl.data.text import TextColumn
 from skcfl.exceptions import InputError
 from skcfl.io.files.json_text import parse_json
 
 MAGIC = b"\x89SKCFL\r\n"
-VERSION = 2
+VERSION = 3
+STORED_NUMBERS = "model_score", "live_rank"
 HEADER = struct.Struct("<8sQ")  # magic, version
 TRAILER = struct.Struct("<QI8s")  # the index's length and CRC-32, magic
 
@@ -72,6 +73,12 @@ class _Arrays:
         if not n_lists or len(set(names)) < len(names):
             raise _Damage("it has no lists, or no distinct feature names")
         has = self._index.keys()
+        columns: dict[str, Any] = {
+            name: self._texts(name, n_rows if name in ROW_TEXTS else n_lists)
+            for name in (*ROW_TEXTS, *LIST_TEXTS)
+            if f"{name}.bytes" in has
+        }
+        columns |= {n: self._array(n, ["<f8"], (n_rows,)) for n in STORED_NUMBERS if n in has}
         return Pool(
             self._features(n_rows, len(names)),
             offsets,
@@ -79,14 +86,19 @@ class _Arrays:
             self._array("ids", ["<i8"], (n_lists,))
             if "ids" in has
             else np.array(list(self._texts("ids", n_lists)), object),
-            texts=self._texts("texts", n_rows) if "texts.bytes" in has else None,
-            model_score=self._array("model_score", ["<f8"], (n_rows,))
-            if "model_score" in has
-            else None,
-            sources=self._texts("sources", n_lists) if "sources.bytes" in has else None,
-            systems=self._texts("systems", n_rows) if "systems.bytes" in has else None,
+            live=self._live(offsets) if "live" in has else None,
             allow_missing="allow_missing" in has,
+            from_decoder="from_decoder" in has,
+            **columns,
         )
+
+    def _live(self, offsets: np.ndarray) -> np.ndarray:
+        positions = self._array("live", ["<i8"], (len(offsets) - 1,))
+        if ((positions < 0) | (positions >= np.diff(offsets))).any():
+            raise _Damage("a live pick is out of range")
+        marks = np.zeros(offsets[-1], bool)
+        marks[offsets[:-1] + positions] = True
+        return marks
 
     def _features(self, n_rows: int, n_features: int) -> Matrix:
         floats, integers = ["<f4", "<f8"], ["<i4", "<i8"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from skcfl.data.pool import Pool
 from skcfl.data.text import TextColumn
-from skcfl.exceptions import InputError, some_of, warn
+from skcfl.exceptions import InputError, note, some_of, warn
 from skcfl.io.files.streams import PathLike
 from skcfl.io.references.marks import without_subword_marks
 from skcfl.io.references.reading import (
@@ -30,7 +30,7 @@ class Matches:
     def with_sources(self, pool: Pool, which: slice) -> Pool:
         if self.sources is None:
             return pool
-        return replace(pool, sources=TextColumn.from_strings(self.sources[which]))
+        return replace(pool, sources=TextColumn.from_strings(self.sources[which]), messages=None)
 
 
 def matched(
@@ -127,7 +127,7 @@ def _keys(ids: np.ndarray, file: Lines, noun: str) -> list[int | str]:
             f"There are {len(line_of):,} lists, and {n_lines:,} {noun}s in {file.name}. The ids "
             f"are not line numbers ({some_of(line_of, 3)}), so none can be matched. {advice}."
         )
-    warn(
+    note(
         f"The ids are not line numbers, so the {noun}s are taken in the order in which the lists "
         f"first appear ({some_of(line_of, 3)}). {advice} to join by id."
     )

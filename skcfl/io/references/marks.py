@@ -10,7 +10,7 @@ import numpy as np
 from skcfl.data.collect import MemorySpool, Spool, Texts
 from skcfl.data.pool import Pool
 from skcfl.data.text import TextColumn
-from skcfl.exceptions import warn
+from skcfl.exceptions import note
 
 _TRACE = re.compile(r"(?:\A| )\|[0-9]++-[0-9]++(?:,[^|]*+)?\|(?= |\Z)")
 _JOINT = re.compile(r"@@(?: |\Z)| ##(?=\w)")  # BPE's, WordPiece's
@@ -28,17 +28,14 @@ def has_subword_marks(texts: Iterable[str]) -> bool:
 
 
 def _is_traced(column: TextColumn, name: str) -> bool:
-    """Whether the candidates end in a segment mark, as all do in a trace. Warns if unclear."""
+    """Whether the candidates end in a segment mark, as all do in a trace."""
     sample = column.take(np.arange(0, len(column), len(column) // 200 + 1))
     texts = [text for text in sample if text]
     marked = [text for text in texts if _TRACE.search(text)]
     if marked and len(marked) == len(texts) and all(text.endswith("|") for text in texts):
         return True
     if marked:
-        warn(
-            f"{name}: some candidates hold segment marks such as |0-1|, which will count as words. "
-            "strip_traces=True (--strip-traces) removes them."
-        )
+        note(f"{name}: marks such as |0-1| are kept as text. --strip-traces removes them.")
     return False
 
 

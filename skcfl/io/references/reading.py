@@ -4,23 +4,24 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, takewhile
+from itertools import chain, count, takewhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skcfl.column_roles import KEYS, column_key
-from skcfl.exceptions import InputError, some_of, warn
+from skcfl.column_roles import KEYS, column_key, first_named
+from skcfl.exceptions import InputError, note, some_of
 from skcfl.io.files.streams import PathLike, Paths, as_paths, display_name
 from skcfl.io.files.text import read_lines
-from skcfl.io.tables import open_table
+
+if TYPE_CHECKING:
+    from skcfl.io.table import Table
 
 _CDEC_BARS = re.compile(r"(?:(?<=\s)|\A)\|\|\|(?=\s|\Z)")
 _FAIRSEQ_TARGET = re.compile(r"T-([0-9]{1,18})\t(.*)", re.DOTALL)
 _ID_AND_TAB = re.compile(r"\S++\t")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_WHOLE = re.compile(r"(-?[0-9]{1,18})(?:\.0)?")
 _KEYED = re.compile(r"([^\t]*?)(?:\t| \|\|\|(?: |\Z))(.*)", re.DOTALL)
 _PUNCTUATED = re.compile(r'"?([^\s",;:|]+?)"?(?:[,;:|]|[.)] ) *(.*)', re.DOTALL)
 # What a user made of the text that was shown.
@@ -80,7 +81,7 @@ def reference_files(paths: Paths) -> Iterator[PathLike]:
 
 
 def reference_lines(path: PathLike, ids: np.ndarray | None, encoding: str | None = None) -> Lines:
-    if Path(path).suffix.lower() in (".xlsx", ".parquet"):
+    if Path(path).suffix.lower() in (".xlsx", ".parquet") or Path(path).is_dir():
         return _table(path, ids, encoding)
     name, lines = display_name(path), read_lines(path, encoding)
     targets = [found for found in map(_FAIRSEQ_TARGET.match, lines) if found]
@@ -91,11 +92,11 @@ def reference_lines(path: PathLike, ids: np.ndarray | None, encoding: str | None
     if lines and _key(lines[0]) in _ANY_NAME:
         is_needed = ids is not None and len(set(ids.tolist())) == sum(map(bool, lines))
         if not is_needed and (ids is not None or _key(lines[0]) in _REFERENCE_NAMES[0]):
-            warn(f"{name}: the first line, {lines[0]!r}, is taken for a header and left out.")
+            note(f"{name}: the first line, {lines[0]!r}, is taken for a header and left out.")
             lines = lines[1:]
     if (found := _keyed(name, lines, ids) or _cdec(name, lines)) is None:
         found = _plain(name, lines)
-        _doubt_plain(name, lines)
+        _refuse_columns(name, lines)
     return _split_at_tabs(found)
 
 
@@ -115,40 +116,42 @@ def _is_header(line: str) -> bool:
 
 def _table(path: PathLike, ids: np.ndarray | None, encoding: str | None) -> Lines:
     """Rows with one id give that list several references."""
+    from skcfl.io.table import cell_text, read_table  # plain lines need no polars
+
+    table = read_table(path, [*KEYS["id"], *_ANY_NAME], encoding)
+    found = ([name for name in table.columns if _key(name) in keys] for keys in _REFERENCE_NAMES)
+    if not (columns := next(filter(None, found), None)):
+        raise InputError(
+            f"{table.name}: call the column of references 'reference'. {table.describe()}"
+        )
+    id_column = table.find("id", ["id"]) or table.find("id", KEYS["id"])
+    source = first_named(table.columns, KEYS["source"])
+    keys: list[Any] = list(range(len(table))) if id_column is None else _keys(table, id_column, ids)
+    rows = zip(keys, *map(table.values, columns), strict=True)
     texts: dict[Any, list[str]] = {}
-    sources: dict[Any, str] = {}
-    with open_table(path, [*KEYS["id"], *_ANY_NAME], encoding) as table:
-        keys = list(map(_key, table.columns))
-        found = ([at for at, key in enumerate(keys) if key in names] for names in _REFERENCE_NAMES)
-        if not (columns := next(filter(None, found), None)):
-            raise InputError(
-                f"{table.name}: call the column of references 'reference'. {table.describe()}"
-            )
-        id_column = table.find("id", ["id"] if "id" in keys else KEYS["id"])
-        source = next((at for at, key in enumerate(keys) if key in KEYS["source"]), None)
-        for row, (_, cells) in enumerate(table.rows):
-            key = row if id_column is None else table.text(cells[id_column]).strip()
-            nested = (cells[at] if isinstance(cells[at], list) else [cells[at]] for at in columns)
-            given = [text for cell in nested for text in map(table.text, cell) if text.strip()]
-            # A blank edit is no reference, whereas a blank reference is an empty one.
-            if given or keys[columns[0]] not in _REFERENCE_NAMES[1] or id_column is None:
-                texts.setdefault(key, []).extend(given)
-                sources[key] = "" if source is None else table.text(cells[source])
-    new_keys: Any = list(texts)
-    if ids is None:
-        new_keys = range(len(texts))
-    elif id_column is not None and ids.dtype.kind == "i":
-        new_keys = [int(whole[1]) if (whole := _WHOLE.fullmatch(key)) else key for key in texts]
-    if len(set(new_keys)) < len(texts):
-        raise InputError(f"{table.name} spells one id in two ways, such as 7 and 007.")
+    for key, *cells in rows:
+        flat = chain.from_iterable(cell if isinstance(cell, list) else [cell] for cell in cells)
+        given = [text for text in map(cell_text, flat) if text and text.strip()]
+        # A blank edit is no reference, whereas a blank reference is an empty one.
+        if given or _key(columns[0]) not in _REFERENCE_NAMES[1] or id_column is None:
+            texts.setdefault(key, []).extend(given)
     if not any(texts.values()):
-        raise InputError(f"{table.name}: the column {table.columns[columns[0]]!r} holds no text.")
-    return Lines(
-        table.name,
-        dict(zip(new_keys, texts.values(), strict=True)),
-        None if source is None else dict(zip(new_keys, sources.values(), strict=True)),
-        by_id=id_column is not None,
-    )
+        raise InputError(f"{table.name}: the column {columns[0]!r} holds no text.")
+    if ids is None:
+        return Lines(table.name, dict(enumerate(texts.values())))
+    sources = None if source is None else dict(zip(keys, table.texts(source), strict=True))
+    return Lines(table.name, texts, sources, by_id=id_column is not None)
+
+
+def _keys(table: "Table", column: str, ids: np.ndarray | None) -> list[Any]:
+    """The table's ids, of the same type as those of the lists."""
+    spelled = table.ids(column).astype(str).tolist()
+    if ids is None or ids.dtype.kind != "i":
+        return spelled
+    keys = [int(key) if re.fullmatch(r"-?[0-9]{1,18}", key) else key for key in spelled]
+    if len(set(keys)) < len(set(spelled)):
+        raise InputError(f"{table.name} spells one id in two ways, such as 7 and 007.")
+    return keys
 
 
 def _split_at_tabs(file: Lines) -> Lines:
@@ -157,11 +160,11 @@ def _split_at_tabs(file: Lines) -> Lines:
     n_split = sum("\t" in line for line in lines)
     if file.sources or not len(lines) / 5 <= n_split < len(lines) + file.by_id or not n_split:
         return file
-    warn(f"{file.name}: {n_split:,} line(s) hold tabs, which are taken to separate references.")
+    note(f"{file.name}: {n_split:,} line(s) hold tabs, which are taken to separate references.")
     return replace(file, texts={key: texts[0].split("\t") for key, texts in file.texts.items()})
 
 
-def _doubt_plain(name: str, lines: list[str]) -> None:
+def _refuse_columns(name: str, lines: list[str]) -> None:
     """A table that is taken for plain sentences would give plausible scores, all of them wrong."""
     filled = [line for line in lines if line.strip()]
     if pairs := with_leading_ids(lines):
@@ -173,7 +176,10 @@ def _doubt_plain(name: str, lines: list[str]) -> None:
         doubt = "looks like JSON"
     else:
         return
-    warn(f"Every line of {name} {doubt}. Each whole line is read as one reference.")
+    raise InputError(
+        f"Every line of {name} {doubt}. Give plain sentences, or a table whose header names its "
+        "columns, such as id, source and reference."
+    )
 
 
 def with_leading_ids(lines: list[str]) -> list[tuple[str, str]] | None:

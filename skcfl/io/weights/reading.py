@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from skcfl.data.pool import default_names
-from skcfl.exceptions import InputError, warn
+from skcfl.exceptions import InputError
 from skcfl.io.files.json_text import parse_json
 from skcfl.io.files.streams import display_name, open_input
 from skcfl.io.files.text import Text
+from skcfl.io.weights.record import with_record
 from skcfl.io.weights.syntax import Layout, find_weights
-from skcfl.linear.names import SparseWeights, finite_weights
+from skcfl.linear.names import DecoderWeights, SparseWeights, finite_weights
 
 MAX_CHARACTERS = 1 << 30
 
@@ -51,7 +52,7 @@ def read_weights(path: str | os.PathLike[str], *, encoding: str | None = None) -
     ...     read_weights(path)
     {'LM0': 0.5, 'TM0_0': 0.2, 'TM0_1': 0.3}
     """
-    return weights_in(read_file(path, encoding))
+    return with_record(weights_in(read_file(path, encoding)), path)
 
 
 def weights_in(file: TextFile) -> dict[str, float]:
@@ -64,7 +65,11 @@ def weights_in(file: TextFile) -> dict[str, float]:
         return _json_weights(parse_json(file.text, file.name), file.name)
     layout = find_weights(file.text, file.name)
     weights = weights_elsewhere(layout, file) | layout.weights
-    return SparseWeights(weights) if layout.kind in ("name-value", "joshua") else weights
+    return (
+        SparseWeights(weights)
+        if layout.kind in ("name-value", "joshua")
+        else DecoderWeights(weights)
+    )
 
 
 def weights_elsewhere(layout: Layout, config: TextFile) -> dict[str, float]:
@@ -74,11 +79,13 @@ def weights_elsewhere(layout: Layout, config: TextFile) -> dict[str, float]:
     name = layout.elsewhere.text
     # A decoder looks in the current folder. A config that was moved may have the file beside it.
     for path in (Path(name), Path(config.name).parent / name):
-        if layout.kind == "moses-ini" and os.path.isfile(path):  # noqa: PTH113 (it never raises)
+        if os.path.isfile(path):  # noqa: PTH113 (it never raises)
             file = read_file(path)
             return find_weights(file.text, file.name).weights if file.text.strip() else {}
-    warn(f"{config.name} points to more weights in {name}, which were not read.")
-    return {}
+    raise InputError(
+        f"{config.name} points to more weights in {name}, which is not there. Put that file beside "
+        "it, or remove the line that names it."
+    )
 
 
 def is_json(text: str) -> bool:

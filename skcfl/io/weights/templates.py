@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from skcfl.exceptions import InputError, some_of, warn
+from skcfl.exceptions import InputError, note, some_of
 from skcfl.io.weights.reading import TextFile, is_json, weights_elsewhere
 from skcfl.io.weights.syntax import Layout, find_weights
 from skcfl.linear.names import check_component_counts
@@ -79,7 +79,7 @@ def _additions(
         )
     added = {feature: weights[feature] for feature in lacking if weights[feature] != 0}
     if added:
-        warn(f"These weights are not in {name}, and were added: {some_of(added)}.")
+        note(f"These weights are not in {name}, and were added: {some_of(added)}.")
     return added
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from skcfl.data.pool import default_names
-from skcfl.exceptions import InputError, some_of, warn
-from skcfl.features.names import is_computed
+from skcfl.exceptions import InputError, note, some_of
+from skcfl.features.names import is_computed, is_live
 from skcfl.io.files.atomic import atomic_write
 from skcfl.io.files.streams import compressing, is_replaceable, uncompressed_name
-from skcfl.io.weights.reading import is_json, read_file
+from skcfl.io.weights.reading import is_json, read_file, read_weights
+from skcfl.io.weights.record import rows_seen_by, write_record
 from skcfl.io.weights.syntax import find_weights
 from skcfl.io.weights.templates import fill_template, name_value, needs_weight_file
 from skcfl.linear.export import raw_weights
@@ -30,6 +31,8 @@ def write_weights(
     encoding: str | None = None,
 ) -> None:
     """Write weights in the features' own units, so that a dot product ranks as the model does.
+
+    A model that was learned from a log also leaves a record of its fit in ``PATH.record``.
 
     Parameters
     ----------
@@ -61,8 +64,10 @@ def write_weights(
     for name, content in files.items():
         with atomic_write(name) as stream, compressing(stream, name) as output:
             output.write(content)
+    if rows_seen_by(model) and Path(path).is_file():
+        write_record(model, path, read_weights(path, encoding=encoding))
     if len(files) > 1:
-        warn(f"The sparse weights are in {next(iter(files))}, which {path} names. Keep both files.")
+        note(f"The sparse weights are in {next(iter(files))}, which {path} names. Keep both files.")
 
 
 def encoded_weights(
@@ -77,13 +82,20 @@ def encoded_weights(
         raise InputError("A template decides the format: give one or the other.")
     if set(weights) == set(bare := default_names(len(weights))):
         weights = {name: weights[name] for name in bare}
+    kind = format or format_by_extension(path) or "json"
+    is_for_decoder = template is not None or kind.startswith("moses")
+    if is_for_decoder and (live := [name for name in weights if is_live(name) and weights[name]]):
+        raise InputError(
+            f"These weights correct the live system ({some_of(live)}), which a decoder cannot do. "
+            "Write JSON, for `skcfl rerank`. For a decoder, give the weights that it ran with as "
+            "coef_init (--init), or learn with use_live=False (--without-live)."
+        )
     sparse_file = f"{Path(path).absolute()}.sparse"
     if template is not None:
         file = read_file(template, encoding)
         text, expected, apart = fill_template(file, weights, sparse_file)
         encoding, kind = file.encoding, file.name
     else:
-        kind = format or format_by_extension(path) or "json"
         if kind not in WRITERS:
             raise InputError(f"There is no weights format {kind!r}. Choose {some_of(WRITERS)}.")
         if kind in ("row", "moses-opt") and any(map(is_computed, weights)):
@@ -133,6 +145,7 @@ def suits_as_template(start: str, output: str, format: str | None) -> bool:
 
 def _check_reads_back(text: str, expected: Weights, kind: str) -> None:
     """These formats have no quoting, so some names would turn into others, or into comments."""
+    text = text.removeprefix("\ufeff")  # as reading a file does
     try:
         found = {} if is_json(text) else find_weights(text, kind).weights
     except InputError:

@@ -78,20 +78,21 @@ def test_an_unwatched_plugin_that_kills_its_worker_is_named():
 
 
 def test_a_decoder_that_ignores_its_weights_stops_the_loop(tmp_path):
-    pattern = "(?s)Faulty ignores its weights: its first choices contradict them.*about to ignore"
+    pattern = "(?s)Faulty ignores its weights: they do not decide.*about to ignore"
     with pytest.warns(SkcflWarning, match=pattern):
         result = run(Faulty("ignore", str(tmp_path / "pid")))
     assert (result.stop_reason, result.weights) == ("decoder_ignores_weights", START)
     assert has_ended(int((tmp_path / "pid").read_text()))
 
 
-def test_an_unprinted_score_is_a_warning_and_no_reason_to_stop():
+def test_an_unprinted_score_is_noted_and_no_reason_to_stop(caplog):
     class Biased(Toy):
         def decode(self, sources, weights, n_best):
             return super().decode(sources, weights | {"lm": weights["lm"] + 0.2}, n_best)
 
-    with pytest.warns(SkcflWarning, match="Biased contradicts its weights in"):
-        result = run(Biased(), timeout=None)
+    caplog.set_level("INFO")
+    result = run(Biased(), timeout=None)
+    assert caplog.text.count("Biased does not put the highest weighted sum first in") == 1
     assert result.best_round == 1
 
 

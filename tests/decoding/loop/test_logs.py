@@ -135,7 +135,7 @@ def test_two_rounds_without_a_further_gain_end_the_loop():
 
 
 def test_when_no_step_helps_the_start_is_kept():
-    with pytest.warns(NoImprovementWarning, match="shorter steps"):
+    with pytest.warns(NoImprovementWarning, match="support no further change"):
         result = run(Scripted({"lm": 1, "tm": -2, "lex": -2}), log_of(), weights=START)
     assert [each.step for each in result.rounds] == [0, 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16]
     assert (result.weights, result.stop_reason) == (START, "no_trusted_gain")
@@ -191,3 +191,10 @@ def test_times_and_users_reach_the_learner():
     assert task.pool.time.tolist() == when.tolist()
     assert len(set(task.pool.groups)) == len(SOURCES) / 3
     assert task.pool.texts_at(task.pool.chosen) == logs.texts_at(logs.chosen)
+
+
+def test_a_log_whose_picks_no_weights_make_needs_a_start():
+    logs = log_of()
+    picks = np.random.default_rng(0).integers(logs.sizes)
+    with pytest.raises(InputError, match=r"No weights were found.*--init"):
+        run(DoublyControlledPolicy(), BanditLog(logs.lists, picks, logs.reward))

@@ -21,7 +21,6 @@ from skcfl import (
     NoImprovementWarning,
     PerCandidate,
     PROTuner,
-    SkcflWarning,
 )
 from skcfl.decoding import decode_loop
 from skcfl.estimator import ListEstimator
@@ -211,6 +210,6 @@ def test_a_learner_without_weights_is_refused_before_any_decoding():
             run(learner, max_rounds=0)
 
 
-def test_a_misspelt_weight_is_reported():
-    with pytest.warns(SkcflWarning, match="start at 0: tm. These weights match no feature: TM"):
+def test_a_misspelt_weight_is_refused():
+    with pytest.raises(InputError, match=r"no weight: tm\. These weights match no feature: TM"):
         run(PROTuner(), weights={"lm": 1, "TM": 1, "lex": 0}, max_rounds=0)

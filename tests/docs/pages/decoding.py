@@ -24,7 +24,7 @@ for number, source in enumerate(sources):
         print(number, text, features, sep=" ||| ", file=output)
 output.flush()
 """
-EXPECTED_WARNINGS = "No round beat|no better"  # the log is cut short to save time
+EXPECTED_WARNINGS = "No round beat"  # the log is cut short to save time
 
 
 def prepare():

@@ -1,6 +1,6 @@
 from skcfl import read_weights
 
-EXPECTED_WARNINGS = "may be no better than the old|Kept the starting weights"
+EXPECTED_WARNINGS = "Kept the starting weights"
 
 
 def check(page):

@@ -1,1 +1,1 @@
-EXPECTED_WARNINGS = "may be no better|Kept the starting weights"
+EXPECTED_WARNINGS = "Kept the starting weights"

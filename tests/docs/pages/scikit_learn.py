@@ -4,8 +4,7 @@ import pytest
 
 from skcfl.metrics import corpus_score
 
-# As the page says, the small folds of a search bring warnings.
-EXPECTED_WARNINGS = "."
+EXPECTED_WARNINGS = "Kept the"  # on the small folds of a search, as the page says
 
 
 def check(page):
@@ -14,6 +13,9 @@ def check(page):
     assert not set(page.train.ids) & set(page.held_out.ids)
     for model in (page.search, page.pipeline, page.validated, page.step_search.best_estimator_):
         assert model.score(test) > corpus_score(test) + 1
+    assert page.dev_search.best_score_ == page.dev_search.best_estimator_.score(page.dev)
+    assert page.dev_search.best_score_ > corpus_score(page.dev) + 1
+    assert corpus_score(test, [each.argmax() for each in page.expected]) > corpus_score(test) + 1
     assert page.picks(test, "weights.json") == page.restored.predict(test).tolist()
     assert len(page.small) < len(pickle.dumps(page.held_out)) / 2
 

@@ -2,9 +2,6 @@ from pathlib import Path
 
 from skcfl import read_weights, write_weights
 
-# The generated words are w1, w2, ..., and the rare ones do not reach these short lists.
-EXPECTED_WARNINGS = "looks like an id|constant inside every list"
-
 
 def prepare():
     from skcfl_hypergraph import make_lattices

@@ -6,6 +6,10 @@ from skcfl import read_weights
 from skcfl.metrics import corpus_score, oracle_positions
 
 
+def prepare():
+    Path("dev.ref").rename("dev.text")  # for the opening command
+
+
 def check(page):
     tuned = read_weights("tuned.json")
     assert tuned["am"] == 1

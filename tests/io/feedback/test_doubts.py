@@ -1,13 +1,14 @@
 """Ratings and propensities that cannot be right are read right, or named."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from skcfl import BanditLog, InputError, NBest, SkcflWarning, read_log, read_nbest
-from skcfl.data.checks import impossible_propensities
+from skcfl.log_checks import impossible_propensities
 
 pytestmark = pytest.mark.filterwarnings("error::skcfl.SkcflWarning")
 
@@ -20,17 +21,143 @@ def read(options=None, **columns):
     return read_log(table, LISTS, **(options or {}))
 
 
-@pytest.mark.parametrize("name", ["cost", "Latency (ms)", "n_errors", "editDistance"])
-def test_a_cost_is_negated(name):
-    with pytest.warns(SkcflWarning, match="lower counts as better"):
-        logs = read({"reward": name, "reward_range": (0, 2)}, **{name: IDS % 2})
+COSTS = ["cost", "Latency (ms)", "n_errors", "editDistance", "cost_savings", "response_time"]
+
+
+@pytest.mark.parametrize("name", [*COSTS, "negative_user_feedback", "thumbs_down", "not_good"])
+@pytest.mark.parametrize("is_kind", [False, True])
+def test_the_user_says_which_way_a_cost_is_better(name, is_kind):
+    columns = {"name": name, "value": IDS % 2} if is_kind else {name: IDS % 2}
+    options = {"reward": "value" if is_kind else name, "reward_range": (0, 2)}
+    with pytest.raises(InputError, match=f"'{re.escape(name)}' may be a cost.*--lower-is-better"):
+        read(options, **columns)
+    logs = read(options | {"lower_is_better": True}, **columns)
     assert (logs.reward[:2].tolist(), logs.reward_range) == ([0, -1], (-2, 0))
+    assert read(options | {"lower_is_better": False}, **columns).reward[1] == 1
 
 
-def test_a_name_that_may_be_a_cost_is_not_guessed_at():
-    with pytest.warns(SkcflWarning, match="a higher 'cost_savings' counts as better"):
-        assert read({"reward": "cost_savings"}, cost_savings=IDS % 2).reward[1] == 1
-    assert read({"reward": "neg_cost"}, neg_cost=IDS % 2).reward[1] == 1
+@pytest.mark.parametrize(("name", "top"), [("rating", 5), ("User Rating", 10), ("csat", 7)])
+def test_a_zero_that_may_mean_unrated_is_refused_until_something_settles_it(name, top):
+    ratings, named = IDS % (top + 1), {"reward": name}
+    with pytest.raises(InputError, match=f"may mean unrated.*--reward-range.* 0 to {top}"):
+        read(named, **{name: ratings})
+    assert read(named | {"reward_range": (0, top)}, **{name: ratings}).reward[0] == 0
+    assert read(named, **{name: np.where(IDS == 1, np.nan, ratings)}).reward[0] == 0
+    assert read(named, **{name: np.where(IDS == 1, 0.37, ratings)}).reward[0] == 0
+    assert read(reward=ratings).reward[0] == 0
+
+
+def test_a_kind_may_name_the_rating_itself():
+    logs = read(event_type=["thumbs_down", "thumbs_up"] * 100, rating=IDS % 2)
+    assert logs.reward.tolist() == [0, 1] * 100
+    with pytest.raises(InputError, match="several kinds"):  # 1 is then no more than "it happened"
+        read(event_type=["thumbs_down", "thumbs_up"] * 100, rating=1)
+
+
+def test_two_kinds_of_score_for_one_list_are_pooled_only_on_request():
+    columns = {"id": IDS // 2, "metric": ["fluency", "adequacy"] * 100, "score": IDS % 5}
+    with pytest.raises(InputError, match="several kinds"):
+        read(**columns)
+    assert len(read({"reward_kind": ""}, **columns)) == 200
+
+
+@pytest.mark.parametrize("keys", [("dataType", "stringValue"), ("data_type", "string_value")])
+def test_a_categorical_score_of_langfuse_is_its_word(keys):
+    columns = {"value": 0, keys[0]: "CATEGORICAL", keys[1]: ["down", "up"] * 100}
+    assert read({"reward": "value"}, **columns).reward[:2].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "scale"),
+    [
+        ("Rating (1-7)", [4, 5], (1, 7)),
+        ("rating", ["4/5", "5/5"], (1, 5)),
+        ("rating", ["0/10", "5/10"], (0, 10)),
+        ("stars", [4, 5], (1, 5)),
+        ("thumbs", [-1, 1], (-1, 1)),
+        ("rating", [4, 5], (4, 5)),
+        ("rating", ["3 stars", "4 stars"], (1, 5)),
+        ("stars", [3, 10], (1, 10)),
+        ("score_0_10", [4, 5], (0, 10)),
+        ("mood (-2 to +2)", [0, 1], (-2, 2)),
+        ("Rating (out of 10)", [4, 5], (1, 10)),
+        ("q1_2", [4, 5], (4, 5)),
+        ("rating 2025-01-31", [4, 5], (4, 5)),
+    ],
+)
+def test_a_stated_scale_is_the_range(name, cells, scale):
+    assert read({"reward": name}, **{name: cells * 100}).reward_range == scale
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        *[(name, [3, 0]) for name in ("Rating (1-5)", "rating_1_5", "Rating [1–5]", "user_stars")],
+        *[("rating", cells) for cells in (["3/5", "6/5"], ["★★★", "☆☆☆"], ["3 stars", "0"])],
+        ("How was it? (1 = bad, 5 = good)", [3, 0]),
+        ("stars", [5, 6]),
+        ("thumbs", [1, 2]),
+    ],
+)
+def test_a_stated_scale_binds(name, cells):
+    with pytest.raises(InputError, match=r"row 1: .* outside the reward range"):
+        read({"reward": name}, **{name: cells * 100})
+
+
+def test_a_bare_zero_is_no_mark_out_of_five():
+    with pytest.raises(InputError, match="leave an unrated row blank"):
+        read(rating=["4/5", "0"] * 100)
+
+
+@pytest.mark.parametrize("ratings", [[0, 1] * 5 + [5], [1, 2, 3, 4, 5] * 2 + [999]])
+def test_a_stray_shows_in_a_short_log(ratings):
+    with pytest.raises(InputError, match=f"record 10: rating is {ratings[-1]}, but"):
+        read_log([{"id": 0, "chosen": 0, "rating": each} for each in ratings], LISTS)
+
+
+def test_a_propensity_may_be_a_fraction():
+    assert read(reward=1, propensity="1/3").propensity[0] == 1 / 3
+    for cell in ("yes", "1/0"):
+        with pytest.raises(InputError, match="must lie in"):
+            read(reward=1, propensity=cell)
+
+
+@pytest.mark.parametrize("column", [{"log_propensity": -1.1}, {"ips_weight": 3}])
+def test_a_propensity_in_another_form_is_not_lost(column):
+    with pytest.raises(InputError, match="--propensity-column"):
+        read(reward=1, **column)
+
+
+def test_ids_that_only_skip_the_first_list_may_count_from_one():
+    with pytest.raises(InputError, match="off by one"):
+        read(id=1 + IDS // 2, reward=1)
+    assert read({"first_id": 1}, id=1 + IDS // 2, reward=1).ids[0] == 0
+    assert read(id=1 + IDS // 2, chosen=2, text="other", reward=1).ids[0] == 1
+    assert read(id=1 + IDS // 4 * 2, reward=1).ids[0] == 1
+
+
+def test_a_ratings_own_id_is_not_taken_for_its_requests():
+    with pytest.raises(InputError, match=r"'id' and 'trace_id' could each be.*--id-column"):
+        read(trace_id=IDS[::-1], reward=1)
+    assert read({"id": "trace_id"}, trace_id=IDS[::-1], reward=1).ids[0] == 199
+    assert read(run_id=3, reward=1).ids[0] == 0
+
+
+def test_a_place_on_the_page_must_agree_with_the_system():
+    columns = {"chosen": None, "position": IDS % 2, "reward": 1}
+    with pytest.raises(InputError, match="the position and the system disagree"):
+        read(model=["z", "y"] * 100, **columns)
+    assert read(model=["x", "y"] * 100, **columns).chosen[:2].tolist() == [0, 1]
+
+
+def test_the_account_names_the_columns_that_are_not_read(noted):
+    with noted("Not read: 'sample_rate'"):
+        read(reward=1, sample_rate=0.5)
+
+
+def test_a_reward_too_large_to_square_is_refused():
+    with pytest.raises(InputError, match=r"row 1: reward is 1e\+300, past the limit"):
+        read(reward=IDS % 2 * 1e300)
 
 
 def test_kinds_of_score_are_not_pooled():
@@ -50,15 +177,13 @@ def test_kinds_of_score_are_not_pooled():
 )
 def test_a_stray_rating_is_named(strays):
     stars = [strays.get(row, 1 + row % 5) for row in IDS]
-    with pytest.warns(SkcflWarning, match=r"row [79]: the reward is -?9+, but"):
-        read(stars=stars)
-    read({"reward_range": (-1e5, 1e5)}, stars=stars)
+    with pytest.raises(InputError, match=r"row [79]: rating is -?9+, but.*--reward-range"):
+        read(rating=stars)
+    read({"reward_range": (-1e5, 1e5)}, rating=stars)
 
 
 def test_a_change_of_scale_is_named():
-    with pytest.warns(
-        SkcflWarning, match="first rewards run from 0 to 1, and the last from 1 to 5"
-    ):
+    with pytest.raises(InputError, match="first rewards run from 0 to 1, and the last from 1 to 5"):
         read(rating=np.where(IDS < 100, IDS % 2, 1 + IDS % 5))
 
 
@@ -66,33 +191,40 @@ def test_a_change_of_scale_is_named():
 def test_skewed_rare_and_sorted_rewards_pass(seed):
     random = np.random.default_rng(seed)
     penalties = random.choice([0, -0.1, -1, -5, -25], 200, p=[0.5, 0.1, 0.25, 0.13, 0.02])
-    for reward in (penalties, random.random(200) < 0.02, np.sort(random.exponential(size=200))):
+    counts, prices = random.poisson(2, 200), random.lognormal(sigma=1.5, size=200)
+    rare, in_order = random.random(200) < 0.02, np.sort(random.exponential(size=200))
+    for reward in (penalties, counts, prices, rare, in_order):
         assert read(reward=reward, propensity=1 / 3).reward.tolist() == reward.tolist()
 
 
 def test_a_text_that_occurs_twice_spoils_the_propensities():
     shown = {"chosen": None, "text": ["same", "other", "other", "same"] * 50, "reward": IDS % 2}
     read(**shown)
-    with pytest.warns(SkcflWarning, match="row 0: the text shown occurs twice.*100 row"):
+    with pytest.raises(InputError, match=r"row 0: the text shown occurs twice.*100 row"):
         read(**shown, propensity=0.5)
 
 
 def test_impossible_propensities_are_named():
-    with pytest.warns(SkcflWarning, match="cannot be true: position 0 was shown 2.0 times"):
+    with pytest.raises(InputError, match=r"position 0 was shown 2.0 times.*--no-check"):
         read(chosen=0, reward=IDS % 2, propensity=0.5)
+    assert len(read({"check": False}, chosen=0, reward=IDS % 2, propensity=0.5)) == 200
     shuffled = NBest(texts=[["a", "b"]] * 200, systems=[["x", "y"], ["y", "x"]] * 100)
     assert "system 'x'" in impossible_propensities(BanditLog(shuffled, IDS % 2, IDS, [0.5] * 200))
 
 
+def test_propensities_are_checked_without_a_copy_of_the_list_for_each_row():
+    shown = np.arange(100_000) % 20_000
+    logs = BanditLog(NBest(np.zeros((1, 20_000, 1)))[shown * 0], shown, shown, [5e-5] * len(shown))
+    assert impossible_propensities(logs) is None
+
+
 def test_selective_rating_leaves_true_propensities_alone():
-    with pytest.warns(SkcflWarning, match="133 unrated") as caught:
-        logs = read(reward=np.where(IDS % 3, np.nan, 1), propensity=1 / 3)
-    assert (len(caught), len(logs.unrated)) == (1, 133)
+    assert len(read(reward=np.where(IDS % 3, np.nan, 1), propensity=1 / 3).unrated) == 133
 
 
 def test_what_was_shown_may_be_a_system():
     assert read(chosen=None, model=["z", "y"] * 100, reward=1).chosen[:2].tolist() == [2, 1]
-    with pytest.raises(InputError, match="row 0: model is 'w', but 0 candidates"):
+    with pytest.raises(InputError, match="row 0: model is 'w', but no candidate"):
         read(chosen=None, model="w", reward=1)
 
 
@@ -103,12 +235,19 @@ def test_an_edit_is_a_reward():
     assert read({"edit": "fixed"}, fixed="some", chosen=0, rating=4).reward[0] == 0.75
 
 
-def test_a_time_that_cannot_be_read_is_left_out_unless_it_was_asked_for(capsys):
-    assert read({"verbose": True}, reward=1, date="01/02/2024").time is None
-    assert "A time is not read" in capsys.readouterr().err
-    assert read(reward=1, date=45_000 + IDS).time is None  # a spreadsheet's days
-    with pytest.raises(InputError, match="row 0: date is '01/02/2024'"):
-        read({"time": "date"}, reward=1, date="01/02/2024")
+def test_dates_are_read_as_people_spell_them():
+    assert read(reward=1, date=["3/25/1970", "3/1/1970"] * 100).time[1] == 59 * 86_400
+    for day in ("25/03/2025", "25.03.2025", "25 Mar 2025", "2025-03-25"):
+        assert read(reward=1, date=day).time[0] == 1_742_860_800
+    assert read(reward=1, date=45_741.416_666_666_7).time[0] == 1_742_860_800 + 10 * 3600
+    assert read(reward=1, date=45_000).time[0] == read(reward=1, date="2023-03-15").time[0]
+
+
+@pytest.mark.parametrize("time", ["01/02/2024", 45_000, "soon"])
+def test_a_time_in_doubt_is_refused(time):
+    with pytest.raises(InputError, match=r"time.*--time-column"):
+        read(reward=1, time=time)
+    assert read({"time": ""}, reward=1, time=time).time is None
 
 
 def test_sockeyes_own_ids_join_to_their_lists(tmp_path):
@@ -116,32 +255,28 @@ def test_sockeyes_own_ids_join_to_their_lists(tmp_path):
     (tmp_path / "lists").write_text("\n".join(map(json.dumps, lines)))
     table = pd.DataFrame({"sentence_id": [1, 2], "chosen": 0, "reward": [1, 0]})
     assert read_log(table, read_nbest(tmp_path / "lists")).texts == [["w0"], ["w1"]]
+    with pytest.raises(InputError, match="--first-id"):
+        read_log(table.rename(columns={"sentence_id": "id"}), read_nbest(tmp_path / "lists"))
     (tmp_path / "refs").write_text("1\tw0\n2\tw1\n3\tw2\n")
     with pytest.warns(SkcflWarning, match="no reference: id 4"):
         lists = read_nbest(tmp_path / "lists", references=tmp_path / "refs", skip_unmatched=True)
     assert lists.texts == [["w0"], ["w1"], ["w2"]]
 
 
-@pytest.mark.parametrize("name", ["response_time", "duration_ms", "rank", "seconds_to_fix"])
-def test_time_and_rank_may_be_costs(name):
-    with pytest.warns(SkcflWarning, match=f"a higher '{name}' counts as better"):
-        read({"reward": name, "chosen": "chosen"}, **{name: IDS % 2})
-
-
 def test_the_account_gives_the_direction_of_an_unknown_reward(capsys):
     read({"reward": "grumbles", "verbose": True}, grumbles=IDS % 2)
-    assert "'grumbles' as the reward (higher counts as better)" in capsys.readouterr().err
+    assert "'grumbles' as the reward. A higher reward counts as better" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("stray", "every"), [(-1, 7), (44, 150), (80, 3)])
+@pytest.mark.parametrize(("stray", "every"), [(-1, 7), (7, 150), (44, 150), (80, 3)])
 def test_what_is_no_star_is_named_among_stars(stray, every):
-    with pytest.warns(SkcflWarning, match=f"the reward is {stray}, .* from 1 to 5"):
-        read(stars=np.where(IDS % every, 1 + IDS % 5, stray))
+    with pytest.raises(InputError, match=f"rating is {stray}, .* from 1 to 5"):
+        read(rating=np.where(IDS % every, 1 + IDS % 5, stray))
 
 
 def test_the_top_probability_in_every_row_cannot_be_true():
     columns = {"chosen": (IDS % 10 == 0).astype(int), "reward": IDS % 2}
-    with pytest.warns(SkcflWarning, match="imply about 22 rows .* only 0"):
+    with pytest.raises(InputError, match=r"imply about 22 rows .* only 0"):
         read(propensity=0.9, **columns)
     read(propensity=np.where(IDS % 10, 0.9, 0.1), **columns)
 
@@ -151,7 +286,7 @@ def test_feedback_among_the_features_is_named_whatever_it_is_called(value):
     features = np.zeros((200, 3, 2))
     features[:, :, 0], features[IDS, IDS % 3, 1] = [0, 1, 2], value
     table = pd.DataFrame({"id": IDS, "chosen": IDS % 3, "reward": 1 + IDS % 5, "prob": 1 / 3})
-    with pytest.warns(SkcflWarning, match="were shown have a value for Note[.]"):
+    with pytest.raises(InputError, match=r"were shown have a value for Note[.]"):
         read_log(table, NBest(features, feature_names=["lm", "Note"]))
 
 
@@ -161,6 +296,6 @@ def test_a_request_may_go_by_its_systems(candidates):
     assert (logs.systems, logs.chosen[0], logs.propensity[0]) == ([["x", "y"]], 1, 0.3)
 
 
-def test_a_prompt_under_an_unknown_name_is_named():
-    with pytest.warns(SkcflWarning, match="not read: context.*source for the prompt"):
+def test_a_prompt_under_an_unknown_name_is_named(noted):
+    with noted("not read: context"):
         read_log([{"context": "say hi", "candidates": ["a", "b"], "shown": 0, "rating": 1}])

@@ -1,11 +1,12 @@
 """Preferences in, and preferences out."""
 
 import json
+from functools import partial
 
 import pandas as pd
 import pytest
 
-from skcfl import BanditLog, InputError, NBest, SkcflWarning
+from skcfl import BanditLog, InputError, NBest, SkcflWarning, read_log
 from skcfl.io import read_pairs, write_preferences
 from skcfl.io.feedback.pairs import holds_pairs
 
@@ -105,10 +106,7 @@ def test_rows_without_a_verdict_are_counted():
 
 
 def test_a_log_as_trls_data(tmp_path):
-    def written(logs, **options):
-        write_preferences(logs, tmp_path / "out.jsonl", **options)
-        return [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
-
+    written = partial(written_to, tmp_path)
     logs = BanditLog(LISTS[[0, 0, 0, 0, 1]], [0, 1, 1, 2, 0], [1, 5, 4, 3, 5])
     assert written(logs) == [{"prompt": "Hi", "chosen": "q", "rejected": "p"}]
     assert triples(pairs := read_pairs(tmp_path / "out.jsonl")) == [("q", "p", False)]
@@ -137,3 +135,45 @@ def test_a_file_of_one_pair_of_chats(tmp_path):
 def test_a_code_fence_is_no_row(tmp_path):
     (tmp_path / "pairs").write_text("```csv\nprompt,chosen,rejected\nq,a,b\n```\n")
     assert read_pairs(tmp_path / "pairs").texts == [["a", "b"]]
+
+
+def written_to(tmp_path, logs, **options):
+    write_preferences(logs, tmp_path / "out.jsonl", **options)
+    return [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+
+
+def test_equal_texts_are_a_tie(tmp_path):
+    pairs = read_pairs([{"prompt": "q", "chosen": "a", "rejected": text} for text in "ab"])
+    assert pairs.tied.tolist() == [True, False]
+    assert [each["completion"] for each in written_to(tmp_path, pairs, paired=False)] == ["a", "b"]
+
+
+def test_an_instruction_keeps_its_input():
+    rows = [{"instruction": "Name", "input": x, "chosen": "a", "rejected": "b"} for x in ("it", "")]
+    assert read_pairs(rows).sources == ["Name\n\nit", "Name"]
+
+
+def test_a_conversation_keeps_its_roles(tmp_path):
+    chat = [says("system", "Be brief."), ASKED, GOOD, says("user", "Sure?")]
+    request = {"messages": chat, "candidates": ["Yes", "No"]}
+    logs = read_log([request | {"shown": n, "rating": 1 - n} for n in range(2)])
+    pairs = read_pairs([{"chosen": [*chat, GOOD], "rejected": [*chat, BAD]}])
+    assert (
+        written_to(tmp_path, logs)[0]["prompt"] == written_to(tmp_path, pairs)[0]["prompt"] == chat
+    )
+
+
+def test_the_same_words_about_two_images_are_two_prompts(tmp_path):
+    def request(image, rating):
+        parts = [{"type": "text", "text": "What?"}, {"type": "image_url", "image_url": image}]
+        return {"messages": [says("user", parts)], "candidates": [image], "rating": rating}
+
+    with pytest.raises(InputError, match="no pairs"):
+        written_to(tmp_path, read_log([request("cat", 1), request("dog", 0)]))
+
+
+def test_compared_positions_may_count_from_one():
+    rows = [{"id": 0, "chosen": 1, "rejected": 2}] * 20
+    with pytest.raises(InputError, match="--first-position"):
+        read_pairs(rows, LISTS)
+    assert triples(read_pairs(rows, LISTS, first_position=1))[0] == ("p", "q", False)

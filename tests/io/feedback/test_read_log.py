@@ -60,6 +60,11 @@ def test_text_joins_up_to_normalisation_and_outer_spaces(read):
     assert rows(logs) == [(0, 0, 1), (1, 0, 2), (1, 1, 3), (2, 0, 4), (0, 2, 5)]
 
 
+def test_a_space_may_have_become_a_no_break_space(read):
+    lists = NBest(texts=[["a", "a b"]])
+    assert rows(read("id,text,reward\n0,a\xa0b,1", lists)) == [(0, 1, 1)]
+
+
 def test_a_position_tells_equal_texts_apart(read):
     assert rows(read("id,chosen,text,reward\n1,2,NA,1\n0,,tea,2\n")) == [(1, 2, 1), (0, 1, 2)]
 
@@ -97,11 +102,11 @@ def test_kinds_of_rating(read, cells, rewards):
 
 
 @pytest.mark.parametrize("library", [pd, pl])
-def test_blanks_in_frames_are_unrated(library):
+def test_blanks_in_frames_are_unrated(library, noted):
     frame = library.DataFrame(
         {"id": [0, 1, 2], "chosen": [1, None, 0], "liked": [True, None, False]}
     )
-    with pytest.warns(SkcflWarning, match="1 unrated"):
+    with noted("1 unrated"):
         assert rows(read_log(frame, make_lists())) == [(0, 1, 1), (2, 0, 0)]
 
 
@@ -118,13 +123,67 @@ def test_a_frames_columns_may_be_numbered():
 
 def test_positions_may_count_from_one(read):
     assert rows(read("id,rank,reward\n0,3,1\n", first_position=1)) == [(0, 2, 1)]
-    with pytest.warns(SkcflWarning, match="chosen is never 0"):
+    with pytest.raises(InputError, match=r"chosen is never 0.*--first-position"):
         read("id,chosen,reward\n" + "0,1,1\n" * 20)
+    assert rows(read("id,position (1-3),reward\n0,3,1\n")) == [(0, 2, 1)]
+
+
+def test_ids_may_count_from_one(read):
+    table = "id,chosen,reward\n1,0,4\n2,1,5\n3,0,\n"
+    with pytest.raises(InputError, match=r"off by one.*--first-id\): 1 if they are, and 0 if not"):
+        read(table)
+    assert rows(read(table, first_id=1)) == [(0, 0, 4), (1, 1, 5)]
+    assert rows(read(table, first_id=0)) == [(1, 0, 4), (2, 1, 5)]
+
+
+def test_a_candidates_own_id_goes_before_its_place_on_the_page(read):
+    lists = NBest.from_frame(pd.DataFrame({"id": 0, "doc_id": [9, 0, 1], "bm25": [1.5, 2, 3]}))
+    assert rows(read("id,doc_id,position,click\n0,1,0,1\n0,9,1,0", lists)) == [(0, 2, 1), (0, 0, 0)]
+    with pytest.raises(InputError, match="the position and the id disagree"):
+        read("id,doc_id,chosen,click\n0,1,1,1", lists)
+    with pytest.raises(
+        InputError, match="may be a place on the page, and the lists have no 'doc_id'"
+    ):
+        read("id,doc_id,position,click\n0,1,0,1")
+
+
+def test_a_persons_later_vote_replaces_the_earlier(read):
+    votes = "id,chosen,thumbs,user,date\n0,1,down,ann,2025-03-02\n0,1,up,ann,2025-03-01\n"
+    logs = read(f"{votes}0,1,up,bo,2025-03-01\n0,0,up,ann,2025-03-01\n")
+    assert rows(logs) == [(0, 1, 0), (0, 1, 1), (0, 0, 1)]
+    assert len(read("id,chosen,thumbs,user\n" + "0,0,up,anonymous\n" * 30)) == 30
+    draws = "id,chosen,thumbs,user,propensity\n0,0,up,ann,.5\n0,1,up,ann,.5\n0,0,down,ann,.5"
+    assert len(read(draws)) == 3
+
+
+def test_rows_that_the_logger_dropped_do_not_bias_the_mean(read):
+    table = "id,chosen,click,pdrop\n" + "0,0,1,0\n0,0,0,0.75\n" * 100
+    with pytest.warns(SkcflWarning, match="75 dropped at random"):
+        assert read(table).reward.mean() == 0.2
+    assert len(read(table.replace(",0\n", ",0.75\n"))) == 200
+
+
+def test_live_and_best_are_read_and_written(read, tmp_path):
+    logs = read("id,chosen,reward,propensity,live,best\n0,0,1,.2,1,2\n0,2,0,.6,0,2\n1,0,,.6,2,0")
+    write_log(logs, tmp_path / "log.csv")
+    for each in (logs, read_log(tmp_path / "log.csv", make_lists())):
+        assert (each.live.tolist(), each.best.tolist()) == ([1, 0], [2, 2])
+        assert (each.unrated.live.tolist(), each.feature_names) == ([2], ("x0",))
+    with pytest.raises(InputError, match="line 3: live is blank"):
+        read("id,chosen,reward,propensity,live\n0,0,1,.2,1\n0,2,0,.6,")
+
+
+def test_a_written_log_that_never_showed_the_first_reads_back(tmp_path):
+    lists = make_lists(texts=None)
+    write_log(BanditLog(lists[[0] * 20], [1] * 20, [1] * 20), tmp_path / "log.csv")
+    assert read_log(tmp_path / "log.csv", lists).chosen.tolist() == [1] * 20
 
 
 def test_a_table_that_does_not_say_what_was_shown(read):
-    with pytest.warns(SkcflWarning, match="each list's first"):
-        assert rows(read("id,reward\n1,3\n")) == [(1, 0, 3)]
+    with pytest.raises(InputError, match=r"does not say what was shown.*--chosen-column"):
+        read("id,reward\n1,3\n")
+    for live in ({"live": [0, 2, 0]}, {"model_score": [[1, 2, 3]] * 3}):
+        assert rows(read("id,reward\n1,3\n", NBest(texts=TEXTS, **live))) == [(1, 2, 3)]
     assert rows(read("id,day,reward\n1,Monday,3\n", chosen="")) == [(1, 0, 3)]
 
 
@@ -138,26 +197,26 @@ HEADER = "id,chosen,reward,propensity\n0,0,1,0.5\n"
         (HEADER + "1,-1,1,1", "line 3: chosen is '-1'"),
         (HEADER + "1,0.5,1,1", "line 3: chosen is '0.5'"),
         (HEADER + "1,,1,1", "line 3: chosen is blank"),
-        (HEADER + "1,tea,1,1", "line 3: chosen is 'tea', not a position"),
+        (HEADER + "1,tea,1,1", "line 3: chosen is 'tea', which is no candidate of list 1"),
         (HEADER + ",0,1,1", "line 3: id is blank"),
         (HEADER + "1.2E+11,0,1,1", "line 3: id is '1.2E"),
-        (HEADER + "1,0,nan,1", "line 3: reward is 'nan'"),
         (HEADER + "1,0,-inf,1", "line 3: reward is '-inf'"),
         (HEADER + "1,0,meh,1", "line 3: reward is 'meh'"),
         (HEADER + "1,0,not good,1", "line 3: reward is 'not good'"),
-        (HEADER + "1,0,6/5,1", "line 3: reward is '6/5'"),
+        (HEADER + "1,0,6/5,1", "line 3: the reward '6/5' is out of 5"),
         (HEADER + "1,0,80%,1", "line 3: the reward '80%' is a percentage, but '1' in line 2"),
         (HEADER + "1,0,4,1\n1,0,up,1", "line 4: the reward 'up' is a thumb"),
         *[(HEADER + f"1,0,1,{p}", "line 3: .*propensity") for p in ["0", "1.2", "-0.7", "", "nan"]],
         ("id,text,reward\n0,milk,1", "line 2: text is 'milk', which is no candidate of list 0"),
-        ("id,chosen,text,reward\n0,0,tea,1", "line 2: the position and the text disagree"),
+        ("id,chosen,text,reward\n0,0,tea,1", "line 2: .* the position and the text disagree"),
         (
             "id,chosen,stars,score\n0,0,1,1",
             "'stars' and 'score' could each be the reward.*--reward-column",
         ),
+        ("id,chosen,score,user_score\n0,0,1,1", "'score' and 'user_score' could each be"),
         ("id,chosen,quality\n0,0,1", "no column for the reward.*'quality'.*--reward-column"),
-        ("id,seen,reward\n0,tea,1", "no column that says what was shown"),
-        ("id,reward,propensity\n0,1,0.5", "no column that says what was shown"),
+        ("id,seen,reward\n0,tea,1", "does not say what was shown"),
+        ("id,reward,propensity\n0,1,0.5", "does not say what was shown"),
         ("id,rank,reward\n0,1,1", "rank is never 0"),
         ("id,chosen,reward\n" + "1,0,1\n2,0,1\n3,0,1\n" * 10, "off by one"),
         ("id,chosen,reward\na,0,1", "0 of 1 rows used.*The lists' ids are 0, 1, 2"),
@@ -180,7 +239,7 @@ def test_refusals_name_the_place_and_the_cause(read, table, message):
     [
         (HEADER, {"reward": "stars"}, "no column 'stars'"),
         (HEADER, {"reward": "chosen", "chosen": "chosen"}, "named twice"),
-        (HEADER, {"reward_range": (2, 5)}, "line 2: the reward 1 lies outside"),
+        (HEADER, {"reward_range": (2, 5)}, "line 2: reward is '1', which lies outside"),
         (HEADER, {"reward_range": (5, 2)}, "must be .lowest, highest."),
         ("id,chosen,reward\n0,0,80%", {"reward_range": (0, 100)}, "range as 0 to 1"),
         (HEADER, {"lists": make_lists([0, 0, 1])}, "several different lists"),
@@ -195,10 +254,9 @@ def test_options_that_do_not_fit_the_table(read, table, options, message):
 @pytest.mark.parametrize("name", ["p_shown", "Sampling probability"])
 def test_propensities_under_an_unknown_name_are_not_lost_in_silence(read, name):
     table = f"id,chosen,reward,{name}\n0,0,1,0.5\n1,1,0,0.2\n"
-    with pytest.warns(SkcflWarning, match=f"{name}.*--propensity-column"):
+    with pytest.raises(InputError, match=f"{name}.*--propensity-column"):
         read(table)
-    with warnings.catch_warnings(action="error"):
-        assert read(table, propensity="").propensity is None
+    assert read(table, propensity="").propensity is None
 
 
 def test_commands_take_column_names_and_print_the_account(tmp_path):
@@ -215,11 +273,11 @@ def test_commands_take_column_names_and_print_the_account(tmp_path):
     assert "'q' as the reward" in result.stderr
 
 
-def test_csv_needs_no_frame_library(tmp_path):
+def test_csv_needs_no_second_frame_library(tmp_path):
     (tmp_path / "log.csv").write_text("id,chosen,reward\n0,0,1\n")
     script = (
         "import sys, skcfl; skcfl.read_log('log.csv', skcfl.NBest([[[1]]]));"
-        "print({'pandas', 'polars', 'pyarrow'} & set(sys.modules))"
+        "print({'pandas', 'pyarrow'} & set(sys.modules))"
     )
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert result.stdout.strip() == b"set()"
@@ -236,7 +294,7 @@ TEXT = st.text(st.sampled_from("=-'\"\t\r\n ,;a1e\u0301é"), max_size=4)
         st.tuples(
             st.integers(0, 2),
             st.integers(0, 2),
-            st.floats(allow_nan=False, allow_infinity=False),
+            st.floats(-1e100, 1e100),
             st.floats(0, 1, exclude_min=True),
         ),
         min_size=1,
@@ -247,8 +305,8 @@ def test_a_written_log_reads_back(tmp_path_factory, ids, texts, ratings):
     shown, *feedback = map(list, zip(*ratings, strict=True))
     logs = BanditLog(lists[shown], *feedback)
     write_log(logs, path)
-    with warnings.catch_warnings(action="ignore"):  # random ratings may look wrong
-        again = read_log(path, lists)
+    # Random ratings may look wrong.
+    again = read_log(path, lists, reward_range=(-1e100, 1e100), check=False)
     assert rows(again) == rows(logs)
     assert again.propensity.tolist() == logs.propensity.tolist()
 

@@ -3,7 +3,8 @@ import gzip
 import pytest
 
 from skcfl import InputError, SkcflWarning
-from skcfl.io.files.text import read_lines, read_text
+from skcfl.io.files.text import read_lines
+from skcfl.io.weights.reading import read_file
 
 pytestmark = pytest.mark.filterwarnings("error::skcfl.SkcflWarning")
 
@@ -43,7 +44,7 @@ def test_unicode_needs_no_guess_wherever_a_chunk_ends(saved, monkeypatch, encodi
     text = 'a <meta charset="cp1251"> +AGE-\r\n\x1b[31m é 猫 😀\n'
     path = saved(text.encode(encoding))
     assert read_lines(path) == text.splitlines()
-    found, codec = read_text(path)
+    _, found, codec = read_file(path)
     assert (found, found.encode(codec)) == (text, path.read_bytes())
 
 
@@ -59,8 +60,8 @@ def test_a_stray_byte_in_utf8_is_refused_with_its_line(saved, content):
         read_lines(saved(content))
 
 
-def test_a_named_encoding_overrules_and_must_exist(saved):
-    with pytest.warns(SkcflWarning, match="as you asked, but looks like UTF-8"):
+def test_a_named_encoding_overrules_and_must_exist(saved, noted):
+    with noted("as you asked, but looks like UTF-8"):
         assert read_lines(saved("猫".encode("gbk")), "gbk") == ["猫"]
     for name in ("klingon", "base64"):
         with pytest.raises(InputError, match="is not an encoding"):

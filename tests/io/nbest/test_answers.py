@@ -1,6 +1,9 @@
 """Lists as language-model products have them: texts, systems, and the services' own JSON."""
 
+import itertools
 import json
+import math
+import re
 import subprocess
 import sys
 
@@ -9,8 +12,9 @@ import openpyxl
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
+from scipy import sparse
 
-from skcfl import InputError, NBest, SkcflWarning, read_nbest, write_nbest
+from skcfl import InputError, NBest, SkcflWarning, read_log, read_nbest, write_nbest
 from skcfl.column_roles import can_head_a_feature
 from skcfl.metrics import corpus_score
 
@@ -52,6 +56,126 @@ def test_texts_alone(read, content):
     assert (lists.systems, lists.texts) == ([["a", "b"]], [["yes", "42"]])
 
 
+def test_an_instruction_and_its_input_are_one_prompt(read):
+    record = {"id": 0, "instruction": "Translate", "input": "Hund", "candidates": ["dog"]}
+    assert read(record).sources == ["Translate\n\nHund"]
+    assert read(record | {"input": ""}).sources == ["Translate"]
+    assert read("id,Instruction,Input,text", "0,Translate,Hund,dog").sources == read(record).sources
+
+
+def test_a_stated_position_orders_the_candidates(read, monkeypatch):
+    monkeypatch.setattr("skcfl.io.table.delimited.BLOCK_CHARACTERS", 30)
+    lists = read("id,position,text", "0,2,b", "1,1,x", "0,,unshown", "0,10,c", "0,1,a")
+    assert (lists.texts, lists.feature_names) == ([["a", "b", "c", "unshown"], ["x"]], ())
+
+
+@pytest.mark.parametrize(
+    "rows", [["Total,2,3"], ["Total:,,3", "q2,c,1"], ["q1 Total,,3", "q2,c,1"], ["Average,,1.5"]]
+)
+def test_a_row_of_sums_is_no_list(read, rows):
+    with pytest.raises(InputError, match=r"line 4: .* a row of sums"):
+        read("id,text,price", "q1,a,1", "q1,b,2", *rows)
+
+
+def test_a_rating_cannot_name_a_position_where_the_lists_skip_some(read, tmp_path):
+    (ratings := tmp_path / "r.csv").write_text("id,position,reward\n0,0,1\n0,2,0")
+    lists = read("id,position,text", "0,2,c", "0,0,a", "0,1,b")
+    assert read_log(ratings, lists).chosen.tolist() == [0, 2]
+    with pytest.raises(InputError, match="skip numbers"):
+        read_log(ratings, read("id,position,text", "0,2,c", "0,0,a", "0,5,f"))
+    (gaps := tmp_path / "gaps.csv").write_text("id,position,text\n0,2,c\n0,0,a\n0,5,f")
+    (plain := tmp_path / "plain.csv").write_text("id,text\n1,y\n1,x")
+    both = read_nbest([gaps, plain])
+    assert both.texts == [["a", "c", "f"], ["y", "x"]]
+    with pytest.raises(InputError, match="skip numbers"):
+        read_log(ratings, both)
+
+
+def test_a_query_may_be_a_word_for_sums(read):
+    assert read("id,text", "total,a", "total,b", "mean,c").ids.tolist() == ["total", "mean"]
+
+
+def test_several_texts_in_a_cell_are_never_one_candidate(read):
+    for cell in ('"[""a"", ""b""]"', "\"['a', 'b']\""):
+        assert read("id,responses", f"0,{cell}").texts == [["a", "b"]]
+        with pytest.raises(InputError, match=r"line 2: .* call it candidates"):
+            read("id,response", f"0,{cell}")
+    with pytest.raises(InputError, match=r"line 2: .*not valid JSON"):
+        read("id,responses", "0,['a' 'b']")
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"prompt": [{"from": "system", "value": "Be brief"}, {"from": "human", "value": "Hi"}]},
+        {"model": "m", "system": "Be brief", "messages": [{"role": "user", "content": "Hi"}]},
+    ],
+)
+def test_a_conversation_keeps_its_roles(read, record):
+    turns = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "Hi"}]
+    assert read(record | {"candidates": ["a"]}).messages == [turns]
+
+
+def test_an_answer_with_no_words_is_no_empty_text(read):
+    with pytest.raises(InputError, match=r"line 1: a candidate has no text, but only .*image"):
+        read({"candidates": [{"role": "assistant", "content": [{"type": "image", "url": "u"}]}]})
+
+
+@pytest.mark.parametrize("failed", [{"error": {"code": 429}}, {"choices": None}, {"choices": []}])
+def test_one_failed_request_among_saved_responses_is_skipped(read, failed):
+    with pytest.warns(SkcflWarning, match="no list: number 1"):
+        assert read(failed, completion("a")).texts == [["a"]]
+
+
+def test_sources_that_look_the_same_are_one(read):
+    assert read("id,prompt,text", "0,café,a", "0, cafe\u0301 ,b").sources == ["café"]
+    assert read("id,text", "max,a", "sum,b", "sum,c").ids.tolist() == ["max", "sum"]
+
+
+def test_later_records_of_a_long_file_are_held_to_the_first(read, monkeypatch):
+    monkeypatch.setattr("skcfl.io.table.reading.JSON_BLOCK_RECORDS", 1)
+    plain = {"id": 0, "text": "a"}
+    for records in itertools.permutations([plain, plain | {"lm": 1}]):
+        with pytest.raises(InputError, match=r"lm is (absent|blank)"):
+            read(*records)
+        assert np.isnan(sparse.csr_array(read(*records, allow_missing=True)[0]).data).sum() == 1
+    for records in itertools.permutations([plain, plain | {"total": 1}]):
+        with pytest.raises(InputError, match=r"line 2: .*total"):
+            read(*records)
+
+
+def test_markers_of_the_services_are_no_values(read):
+    tokens = [{"logprob": -0.5}, {"logprob": -9999.0}]
+    assert read(completion("a", logprobs={"content": tokens}))[0].item() == -0.5 + math.log(1 / 21)
+    answer = {"content": {"parts": [{"text": "a"}]}, "finishReason": "STOP", "avgLogprobs": -3}
+    lists = read({"candidates": [{"finishReason": "SAFETY", "content": None}, answer]})
+    assert (lists.texts, lists[0].argmax()) == ([["", "a"]], 1)
+
+
+@pytest.mark.parametrize(
+    "response", [{}, {"choices": []}, {"candidates": [{"finishReason": "SAFETY"}]}]
+)
+def test_a_request_with_an_empty_answer_is_skipped(read, response):
+    with pytest.warns(SkcflWarning, match="no list: k0"):
+        lists = read(
+            {"key": "k0", "response": response}, {"key": "k1", "response": completion("a")}
+        )
+    assert lists.texts == [["a"]]
+
+
+def test_responses_and_tool_calls_have_a_text(read):
+    message = {"type": "message", "content": [{"type": "output_text", "text": "Hi"}]}
+    response = {"id": "r", "object": "response", "text": {"format": {}}, "model": "m"}
+    assert read(response | {"output": [{"type": "reasoning"}, message]}).texts == [["Hi"]]
+    call = {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "look"}]}
+    assert read({"candidates": [call]}).texts == [['{"type": "tool_use", "name": "look"}']]
+
+
+def test_equal_sides_of_a_pair_are_a_tie(read):
+    lists = read({"prompt": "q", "chosen": "a", "rejected": "a"})
+    assert corpus_score(lists, [0]) == corpus_score(lists, [1])
+
+
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet", "skcfl"])
 def test_systems_without_text_and_missing_values_are_written_back(read, tmp_path, suffix):
     lists = read("id,source,system,price", "0,q,a,0.5", "0,q,b,", allow_missing=True)
@@ -61,10 +185,19 @@ def test_systems_without_text_and_missing_values_are_written_back(read, tmp_path
     np.testing.assert_array_equal(again[0], [[0.5], [np.nan]])
 
 
-@pytest.mark.parametrize("other", ["CAFÉ", "cafe\u0301", "café."])
-def test_two_spellings_of_a_system_are_named(read, other):
-    with pytest.warns(SkcflWarning, match="count as two systems"):
+@pytest.mark.parametrize("other", ["CAFÉ", "café."])
+def test_two_spellings_of_a_system_are_refused(read, other):
+    with pytest.raises(InputError, match="one system or two"):
         read("id,system", "0,café", f"0,{other}")
+
+
+def test_names_that_look_the_same_are_one_system(read):
+    lists = read({"candidates": {"café": "a", " cafe\u0301": "b"}})
+    assert lists.systems == [["café", "café"]]
+
+
+def test_a_questions_own_choices_are_no_candidates(read):
+    assert read("qid,choices,answer", '0,"[""a"", ""b""]",b').texts == [["b"]]
 
 
 def test_a_note_below_a_table_of_texts_is_no_candidate(read):
@@ -72,8 +205,8 @@ def test_a_note_below_a_table_of_texts_is_no_candidate(read):
         read("id,system,text", "q1,a,b", "Exported today")
 
 
-def test_a_model_beside_a_system_is_named(read):
-    with pytest.warns(SkcflWarning, match="not read: model"):
+def test_a_model_beside_a_system_is_named(noted, read):
+    with noted("not read: model"):
         read({"id": 0, "system": "Be brief.", "model": "m", "text": "a", "key": 1, "error": None})
 
 
@@ -89,6 +222,24 @@ def completion(*texts, **more):
         for at, text in enumerate(texts)
     ]
     return {"id": "c0", "created": 17, "model": "m", "choices": choices, "usage": {"n": 3}}
+
+
+@pytest.mark.parametrize(
+    ("record", "reason"),
+    [
+        (completion("a", finish_reason="length"), "length"),
+        ({"candidates": [{"content": [{"text": "a"}], "stop_reason": "max_tokens"}]}, "max_tokens"),
+        ({"candidates": [{"text": "a", "finishReason": "MAX_TOKENS"}]}, "MAX_TOKENS"),
+        ({"object": "response", "output": ["a"], "incomplete_details": {"reason": "cut"}}, "cut"),
+        ("ID,Answer,Finish Reason\n0,a,length", "length"),
+    ],
+)
+def test_lists_keep_why_a_text_ends(read, tmp_path, record, reason):
+    lists = read(record)
+    assert (lists.texts, lists.finish_reasons) == ([["a"]], [[reason]])
+    for name in "lists.jsonl", "lists.csv", "lists.parquet", "lists.skcfl":
+        write_nbest(lists, tmp_path / name)
+        assert read_nbest(tmp_path / name).finish_reasons == [[reason]]
 
 
 @pytest.mark.parametrize("indent", [None, 2])
@@ -143,7 +294,7 @@ def test_gemini(read):
         assert read(blocked, {"key": "k1", "response": response}).ids.tolist() == ["k1"]
 
 
-def test_grades_are_no_features_and_can_be_tuned_on(read, tmp_path):
+def test_grades_are_no_features_and_can_be_tuned_on(noted, read, tmp_path):
     def chat(answer):
         return [{"role": "user", "content": "q"}, {"role": "assistant", "content": answer}]
 
@@ -177,7 +328,6 @@ def test_grades_are_no_features_and_can_be_tuned_on(read, tmp_path):
         ({"custom_id": "x", "method": "POST", "body": {"model": "m"}}, "keys custom_id, method"),
         ({"id": 0, "input": {"article": "a"}, "text": "b"}, "input must be a text"),
         ({"data": [{"id": 0, "text": "a"}]}, "keys data"),
-        ({"id": 0, "candidates": [{"sentence": "a"}]}, "keys sentence"),
         ({"id": "x", "choices": [{"delta": {"content": "a"}}]}, "streamed"),
     ],
 )
@@ -193,14 +343,13 @@ def test_unknown_json_is_refused_by_name(read, record, message):
      "human_score", "action_prob", "relevance", "user_id", "sample_idx", "timestamp", "row",
      "overall_rating", "click_through", "inverse_propensity", "nbest_rank", "timestamp_ms"],
 )  # fmt: skip
-def test_outcomes_and_bookkeeping_are_left_out_and_named(read, name):
+def test_outcomes_and_bookkeeping_are_left_out_and_named(noted, read, name):
     for content in (
         [f"id,text,lm,{name}", "0,a,-1,1"],
         [{"id": 0, "text": "a", "lm": -1, name: 1}],
     ):
-        with pytest.warns(SkcflWarning, match="not read") as caught:
+        with noted(f"not read: {re.escape(name)}"):
             assert read(*content).feature_names == ("lm",)
-        assert name in str(caught[0].message)
 
 
 def test_predictions_and_prices_stay_features():
@@ -209,14 +358,14 @@ def test_predictions_and_prices_stay_features():
     assert all(map(can_head_a_feature, names.split()))
 
 
-def test_a_log_inside_the_lists_is_named(read):
+def test_a_log_inside_the_lists_is_named(noted, read):
     entry = {"text": "a", "features": {"lm": 1}, "shown": True, "propensity": 0.5}
-    with pytest.warns(SkcflWarning, match="not read: rating, scores, shown, propensity"):
+    with noted("not read: rating, scores, shown, propensity"):
         read({"id": 0, "rating": 1, "scores": [0.5], "candidates": [entry]})
 
 
-def test_ids_that_number_the_rows_or_were_rounded(read):
-    with pytest.warns(SkcflWarning, match="ID differs on each of the 24 rows"):
+def test_ids_that_number_the_rows_or_were_rounded(noted, read):
+    with noted("each of the 24 rows has its own id"):
         read("ID,question,text,lm", *(f"{n},q{n // 2},a,0" for n in range(24)))
     for content in (["id;text", "1,23457E+17;a"], [{"id": 1.23457e17, "text": "a"}]):
         with pytest.raises(InputError, match="was rounded"):
@@ -234,7 +383,7 @@ def test_ids_that_number_the_rows_or_were_rounded(read):
 )
 def test_an_absent_value_is_no_silent_zero(read, line):
     lines = [line({"len": 3, "logprob": -2}), line({"len": 4}), line({"len": 5, "logprob": -1})]
-    with pytest.warns(SkcflWarning, match=r"lack logprob.*in list 0"):
+    with pytest.raises(InputError, match=r"(line 2|candidate 1): logprob is (absent|blank)"):
         read(*lines)
     np.testing.assert_array_equal(read(*lines, allow_missing=True)[0][:, 1], [-2, np.nan, -1])
 
@@ -256,19 +405,19 @@ def test_a_workbook(tmp_path, monkeypatch):
     book.create_sheet("Notes", 0).append(["made by", "a script"])
     book["Sheet"].append([1.23456789012345e17, "a", "c", 1])
     book.save(path)
-    with pytest.warns(match="not 'Notes'"), pytest.raises(InputError, match=r"row 8: .* rounded"):
+    with pytest.raises(InputError, match=r"row 8: .* rounded"):
         read_nbest(path)
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(InputError, match=r"pip install .skcfl\[excel\]"):
+    with pytest.raises(InputError, match=r"pip install openpyxl"):
         read_nbest(path)
 
 
-def test_small_lists_need_no_heavy_import(tmp_path):
+def test_small_lists_need_no_heavy_import(noted, tmp_path):
     lists = NBest(np.ones((100, 2, 3)), texts=[["a", "é"]] * 100)
     paths = [tmp_path / f"lists.{suffix}" for suffix in ("nbest", "csv", "jsonl", "skcfl")]
     for path in paths:
         write_nbest(lists, path)
-    heavy = {"numba", "scipy.sparse", "sklearn", "narwhals", "pyarrow", "openpyxl", "chardetng_py"}
+    heavy = {"numba", "scipy.sparse", "sklearn", "pandas", "pyarrow", "openpyxl", "chardetng_py"}
     code = (
         "import importlib.metadata as m; m.entry_points = lambda **_: []; "  # no plugins
         "import sys, skcfl; list(map(skcfl.read_nbest, sys.argv[1:])); print(*sys.modules)"
@@ -277,16 +426,10 @@ def test_small_lists_need_no_heavy_import(tmp_path):
     assert not heavy.intersection(loaded.split())
 
 
-@pytest.mark.parametrize("first", [1, 1_750_000_000])
-def test_row_numbers_and_times_are_noticed_by_their_values(read, first):
-    with pytest.warns(SkcflWarning, match="Zeile is read as a feature, but seems to number"):
-        read("id,text,Zeile", *(f"{row // 2},a,{first + row}" for row in range(20)))
-
-
 @pytest.mark.parametrize(
     "record",
     [{"id": 0, "model": "x", "words": "good day"}, {"words": "say hi", "candidates": ["a", "b"]}],
 )
-def test_a_text_or_prompt_under_an_unknown_key_is_named(read, record):
-    with pytest.warns(SkcflWarning, match="not read: words"):
+def test_a_text_or_prompt_under_an_unknown_key_is_named(noted, read, record):
+    with noted("not read: words"):
         read(record)

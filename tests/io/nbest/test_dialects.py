@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from skcfl import InputError, SkcflWarning, read_nbest
+from skcfl import InputError, read_nbest
 
 pytestmark = pytest.mark.filterwarnings("error::skcfl.SkcflWarning")
 
@@ -167,6 +167,7 @@ SAVED_AS = {
     "utf-16": lambda text: text.encode("utf-16"),
     "utf-16 unmarked": lambda text: text.encode("utf-16-be"),
     "cr lf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
     "blank lines": lambda text: "\n" + text.replace("\n", "\n \n"),
 }
 
@@ -226,7 +227,7 @@ GOOD = "0 ||| a ||| lm= -1 tm= 1 2 ||| 3\n"
         (GOOD + "\n0 ||| b", "line 3: expected 'id"),
         (GOOD + " ||| b ||| lm= 1 tm= 1 2 ||| 3", "line 2: the id is missing"),
         (b"0 ||| \xe4 ||| 1\n0 ||| \xc3\xa4 ||| 1", "line 1: the text is not valid utf-8"),
-        (GOOD.replace("\n", " ||| 0-0\r") * 2, "carriage return alone"),
+        (GOOD.replace("\n", " ||| 0-0\r") * 2 + "\r\n", "CR alone"),
         ("0 ||| a ||| 1 2\n0 ||| b ||| 1\n", "line 2: the features have 1 value"),
         ("0 ||| a ||| ||| 1\n0 ||| b ||| 1 ||| 1\n", "line 2: this candidate has bare numbers"),
         ('{"id": 0, "features": {}}', "holds no features"),
@@ -235,19 +236,20 @@ GOOD = "0 ||| a ||| lm= -1 tm= 1 2 ||| 3\n"
         ("H-0\t-1\ta\nD-0\t-1\ta\nH-0\t-2\tb\n", "2 H- lines but 1 D- lines"),
         ('{"translations": ["a", "b"], "scores": [1]}', "line 1: there are 2 translations and 1"),
         ('{"id": 0, "features": {"a": 1, "a": 2}}', "line 1: a is a duplicate"),
-        ('{"id": 0, "features": {"a": null}}', "line 1: a must be a number"),
+        ('{"id": 0, "features": {"a": null}}', "line 1: a must be a finite number"),
         ('{"id": 0, "features": [1, 2]}\n{"id": 0, "features": [1]}', "line 2: there are 1 feat"),
-        ('{"id": 0, "lm": 1}\n{"id": 0, "lm": "n/a"}', "line 2: .* lacks a number as its lm"),
+        ('{"id": 0, "lm": 1}\n{"id": 0, "lm": "n/a"}', "line 2: lm is 'n/a'"),
         ('{"id":0,"source":"a","f":1}\n{"id":0,"source":"b","f":1}', "two different sources"),
         ("id,text,lm\n0,a,1\n0,b,\n", "line 3: lm is blank"),
         ("id,text,lm\n0,a,oops\n0,b,1\n", "line 2: lm is 'oops'"),
         ("id,lm\n0,1\n1,2\nTotal,3\n", "line 4: .* a row of sums"),
         ("id,query_id,text,f\n0,7,a,1\n1,7,b,2\n", "'id' and 'query_id' could each be the id"),
-        ('{"id": 0, "qid": 7, "f": 1}', "line 1: .*'id' and 'qid' could each be the id"),
+        ('{"id": 0, "qid": 7, "f": 1}', "'id' and 'qid' could each be the id"),
         ('{"id": 0, "text": "Hund", "output": "dog", "f": 1}', "could each be the text"),
+        ('{"id": 0, "candidates": [{"sentence": "a"}]}', "no column holds.*'sentence'"),
         ("id,chosen,reward\n0,1,0.5\n", "no column holds a feature"),
         ("1 qid:1 1:2\n1 qid:1 1:2,5\n", "line 2: expected 'grade qid"),
-        ("1 qid:1 1:2 # a\r0 qid:1 1:3 # b", "line 1: expected 'grade qid"),
+        ("1 qid:1 1:2 # a\r0 qid:1 1:3 # b\n", "line 1: expected 'grade qid"),
         ("1 qid:1 1:2 1:3\n", "line 1: a feature is given twice"),
         (b"\x28\xb5\x2f\xfd....", "Zstandard"),
     ],
@@ -290,8 +292,8 @@ def test_brackets_in_text_are_no_nesting(read):
     assert read(json.dumps({"id": 0, "text": text, "f": 1})).texts == [[text]]
 
 
-def test_columns_that_are_no_features_are_reported(read):
-    with pytest.warns(SkcflWarning, match="not read: note, reward"):
+def test_columns_that_are_no_features_are_reported(noted, read):
+    with noted("not read: note, reward"):
         assert read("id,note,lm,reward\n0,a,1,1\n").feature_names == ("lm",)
 
 
@@ -301,11 +303,11 @@ def test_subword_marks_are_stripped_on_request(read, text):
     assert read(f"0 ||| {text} ||| 1", strip_subwords=True).texts == [["cat s"]]
 
 
-def test_traces(read):
+def test_traces(noted, read):
     assert read("0 ||| a |0-1| ||| 1", strip_traces=False).texts == [["a |0-1|"]]
     unclear = "0 ||| won |3-1| today ||| 1"
     assert read(unclear, strip_traces=True).texts == [["won today"]]
-    with pytest.warns(SkcflWarning, match="--strip-traces"):
+    with noted("--strip-traces"):
         assert read(unclear).texts == [["won |3-1| today"]]
 
 
@@ -352,17 +354,12 @@ def test_real_fairseq_and_sockeye(real_data):
 
 
 def test_a_file_without_totals_that_stops_inside_a_line(read):
-    with pytest.warns(SkcflWarning, match="cut short"):
+    with pytest.raises(InputError, match="cut short"):
         read("0 ||| a ||| f= 1 g= 2\n" * 30 + "0 ||| b ||| f= 1")
 
 
-def test_derivations_are_named(read):
-    with pytest.warns(SkcflWarning, match="derivation trees"):
-        read("0 ||| (ROOT{0-2} ([GOAL]{0-2} ([X]{0-2} the cat))) ||| lm_0=-1 ||| -1\n")
-
-
-def test_dates_are_no_features_and_infinities_are(read):
-    with pytest.warns(SkcflWarning, match="not read: day"):
+def test_dates_are_no_features_and_infinities_are(noted, read):
+    with noted("not read: day"):
         assert read("id,text,f,day\n0,a,1,2024-01-02\n").feature_names == ("f",)
-    with pytest.raises(InputError, match="feature g is -inf"):
+    with pytest.raises(InputError, match="line 2: g is '-inf'"):
         read("id,text,f,g\n0,a,1,-inf\n")

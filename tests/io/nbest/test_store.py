@@ -35,6 +35,13 @@ def test_stores_of_version_2_open():
     np.testing.assert_array_equal(read_nbest(MISSING)[0], [[1.5], [np.nan]])
 
 
+def test_stores_of_version_3_open():
+    lists = read_nbest(FIXTURES / "live-v3.skcfl")
+    assert (lists.live.tolist(), lists.candidate_ids) == ([1, 0], [["d1", "d2"], ["d3"]])
+    turns = [{"role": "system", "content": "Kurz."}, {"role": "user", "content": "Grüß"}]
+    assert (lists.messages, lists.sources) == ([turns, None], ["Kurz.\nGrüß", "q"])
+
+
 @pytest.mark.parametrize("fixture", [DENSE, SPARSE])
 def test_damage_is_refused_unless_it_lies_in_padding(tmp_path, fixture):
     def summary(lists):
@@ -71,8 +78,8 @@ def test_structure_is_checked_even_under_right_checksums(tmp_path, array, value)
 
 
 def test_a_later_version_asks_for_an_upgrade(tmp_path):
-    (tmp_path / "s").write_bytes(HEADER.pack(MAGIC, 3) + DENSE.read_bytes()[HEADER.size :])
-    with pytest.raises(InputError, match=r"version 3.*Upgrade"):
+    (tmp_path / "s").write_bytes(HEADER.pack(MAGIC, 4) + DENSE.read_bytes()[HEADER.size :])
+    with pytest.raises(InputError, match=r"version 4.*Upgrade"):
         read_nbest(tmp_path / "s")
 
 
@@ -85,10 +92,10 @@ def test_a_flipped_bit_is_found_past_the_first_piece(tmp_path):
         read_nbest(path)
 
 
-def test_the_older_version_is_written_where_it_serves(tmp_path):
-    for fixture, version in ((DENSE, 1), (TEXTS, 2), (MISSING, 2)):
+def test_one_version_is_written(tmp_path):
+    for fixture in (DENSE, TEXTS, MISSING):
         write_nbest(read_nbest(fixture), tmp_path / "s.skcfl")
-        assert HEADER.unpack_from((tmp_path / "s.skcfl").read_bytes())[1] == version
+        assert HEADER.unpack_from((tmp_path / "s.skcfl").read_bytes())[1] == 3
 
 
 def test_writing_part_by_part(tmp_path):

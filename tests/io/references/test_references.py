@@ -31,6 +31,7 @@ def error_rate(path, references, **options):
 
 def test_only_a_line_feed_ends_a_line(file):
     assert read_references(file("ref", "a\rb\nc\n")) == [["a\rb"], ["c"]]
+    assert read_references(file("ref", "a\rb\rc\r")) == [["a"], ["b"], ["c"]]
     assert read_references(file("ref", "\ufeffa\x85\u2028b\r\n\r\nc")) == [
         ["a\x85\u2028b"],
         [""],
@@ -88,9 +89,9 @@ def test_string_ids_join_by_key(file, nbest, gap):
         error_rate(nbest("b", "a", "c"), file("ref", f"a{gap}wa\nb{gap}wb\n"))
 
 
-def test_string_ids_without_keys(file, nbest):
+def test_string_ids_without_keys(noted, file, nbest):
     assert error_rate(nbest("01", "00"), file("ref", "w00\nw01\n")) == 0
-    with pytest.warns(SkcflWarning, match="order in which the lists first appear"):
+    with noted("order in which the lists first appear"):
         assert error_rate(nbest("b", "a"), file("ref", "wb\nwa\n")) == 0
     with pytest.raises(InputError, match="not line numbers"):
         error_rate(nbest("b", "a"), file("ref", "wb\n"), skip_unmatched=True)
@@ -111,10 +112,10 @@ def test_sockeye_joins_by_line_order(file):
     assert error_rate(file("out", line % (1, "a") + line % (2, "b")), file("ref", "a\nb\n")) == 0
 
 
-def test_subword_marks_get_a_warning_and_an_option(file):
+def test_subword_marks_are_refused_with_an_option(file):
     path, references = file("lists", "0 ||| ca@@ t ||| 1\n"), file("ref", "cat\n")
-    with pytest.warns(SkcflWarning, match="--strip-subwords"):
-        assert error_rate(path, references) == 200
+    with pytest.raises(InputError, match="--strip-subwords"):
+        error_rate(path, references)
     assert error_rate(path, references, strip_subwords=True) == 0
 
 
@@ -154,8 +155,8 @@ def test_data_in_memory_is_not_taken_for_paths(nbest):
         ('{{"id": {0}, "text": "w{0}"}}\n', "looks like JSON"),
     ],
 )
-def test_a_table_is_not_taken_for_sentences_in_silence(file, nbest, lines, doubt):
-    with pytest.warns(SkcflWarning, match=doubt):
+def test_a_table_is_not_taken_for_sentences(file, nbest, lines, doubt):
+    with pytest.raises(InputError, match=doubt):
         error_rate(nbest(*range(6)), file("ref", "".join(map(lines.format, range(6)))))
 
 

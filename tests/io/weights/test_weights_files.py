@@ -69,7 +69,7 @@ def test_formats_are_recognised_by_content(saved, text):
     detected = [read_weights(saved(c)) for c in [text, gzip.compress(text.encode()), *encoded]]
     for weights in [*detected, read_weights(saved(windows.encode("cp1252")), encoding="cp1252")]:
         assert list(weights.items()) == list(SAMPLES[text].items())
-        assert type(weights) is type(SAMPLES[text])
+        assert isinstance(weights, SparseWeights) == isinstance(SAMPLES[text], SparseWeights)
 
 
 @pytest.mark.parametrize(
@@ -104,19 +104,24 @@ def test_refusals_name_the_weight(saved, text, message):
         read_weights(saved(text))
 
 
-def test_weights_that_a_config_keeps_elsewhere_are_pointed_out(saved):
-    with pytest.warns(SkcflWarning, match="more weights in sparse.txt"):
+def test_weights_that_a_config_keeps_elsewhere_must_be_there(saved):
+    with pytest.raises(InputError, match=r"more weights in sparse.txt"):
         read_weights(saved(MOSES + "[weight-file]\nsparse.txt\n"))
 
 
-def test_weights_meet_the_lists_by_name(saved):
+def test_weights_meet_the_lists_by_name(saved, noted):
     lists = NBest([[[1, 2, 3]]], feature_names=["tm_0", "tm_1", "lm"])
     assert weight_vector(read_weights(saved("lm= 3\ntm= 1 2")), lists).tolist() == [1, 2, 3]
     assert weight_vector(read_weights(saved("1 2 3")), lists).tolist() == [1, 2, 3]
-    with pytest.warns(SkcflWarning, match="count as 0: lm"):
+    with noted("count as 0: lm"):
         assert weight_vector(read_weights(saved("tm_1 2\ntm_0 1")), lists).tolist() == [1, 2, 0]
     with pytest.raises(InputError, match=r"tm has 2 value\(s\) in the lists but 1 weight"):
         weight_vector(read_weights(saved("lm= 3\ntm= 1")), lists)
+    with pytest.raises(InputError, match="features that the lists lack: price"):
+        weight_vector({"lm": 3, "tm_0": 1, "tm_1": 2, "price": -1, "idle": 0}, lists)
+    with noted("do nothing: Unknown"):
+        unprinted = read_weights(saved("lm= 3\ntm= 1 2\nUnknown= 1"))
+        assert weight_vector(unprinted, lists).tolist() == [1, 2, 3]
     with pytest.raises(InputError, match=r"no weight: lm\..*lack: LM"):
         weight_vector(read_weights(saved("LM 3\ntm_0 1\ntm_1 2")), lists)
 
@@ -190,13 +195,13 @@ def test_a_template_changes_only_in_its_weights(
     assert path.read_bytes() == template.replace(old, new).replace("\n", line_end).encode(encoding)
 
 
-def test_new_sparse_weights_are_added_to_a_template(saved):
+def test_new_sparse_weights_are_added_to_a_template(noted, saved):
     path = saved(MOSES)
-    with pytest.warns(SkcflWarning, match="were added: wt_a~b"):
+    with noted("were added: wt_a~b"):
         write_weights(NAMED | {"wt_a~b": 2, "wt_c~d": 0}, path, template=path)
     assert path.read_text("utf-8") == MOSES.replace("0= 1\n", "0= 1\nwt_a~b= 2.0\n")
     for name in ["word_1984", "word_2001"]:
-        with pytest.warns(SkcflWarning, match=f"were added: {name}"):
+        with noted(f"were added: {name}"):
             write_weights(NAMED | {"word_1984": 1, name: 1}, path, template=path)
 
 
@@ -271,13 +276,13 @@ def test_sparse_features_about_numbers_are_no_dense_label(tmp_path):
 
 
 @pytest.mark.parametrize("template", [None, MOSES])
-def test_sparse_names_with_a_hash_go_into_a_weight_file(saved, tmp_path, template):
+def test_sparse_names_with_a_hash_go_into_a_weight_file(noted, saved, tmp_path, template):
     first, second = tmp_path / "first run.ini", tmp_path / "second.ini"
     weights = NAMED | {"Unknown0": 1, "twi_#": 2, "twi_a": 3}
     with warnings.catch_warnings(action="ignore"):
         write_weights(weights, first, template=template and saved(template))
     assert first.read_text("utf-8").endswith(f"[weight-file]\n{first}.sparse\n")
-    with pytest.warns(SkcflWarning, match="sparse weights are in"):
+    with noted("sparse weights are in"):
         write_weights(NAMED | {"twi_#": 0}, second, template=first)
     assert read_weights(second) == weights | {"twi_#": 0}
     assert read_weights(first) == weights

@@ -7,12 +7,11 @@ from dataclasses import replace
 from math import isfinite, isnan
 from pathlib import Path
 from typing import BinaryIO
+from unicodedata import normalize
 
 import numpy as np
 
-from skcfl.column_roles import check_system_names
 from skcfl.data.collect import MemorySpool, Spool, collect, grouped
-from skcfl.data.gaps import with_gaps_settled
 from skcfl.data.intake import as_ids
 from skcfl.data.kernels import Matrix, is_sparse
 from skcfl.data.nbest import NBest, view_of
@@ -23,6 +22,7 @@ from skcfl.io.files import limits
 from skcfl.io.files.streams import display_name, open_input
 from skcfl.io.files.text import Text
 from skcfl.io.nbest.blocks import blocks_of
+from skcfl.io.nbest.gaps import with_gaps_settled
 
 BLOCK_ROWS = 1 << 13
 _ROWS_THAT_SET_A_RULE = 20
@@ -40,7 +40,6 @@ class ListFile(Text):
         self.sparse: str | None = None  # a pattern for features that the format omits if 0
         self.dense: set[str] = set()  # features that every candidate should have
         self.unread: set[str] = set()  # the columns or keys that were skipped
-        self.id_column: str | None = None  # in a table with a row for each candidate
         self.id_shift = 0
 
 
@@ -81,14 +80,33 @@ def joined_runs(
         raise InputError(f"{file.name} holds no candidates.")
     if not runs.feature_names and runs.texts is None and runs.systems is None:
         raise InputError(f"{file.name} holds no features, texts or systems to rank by.")
-    check_system_names(runs.systems or (), file.name)
+    runs = replace(runs, systems=runs.systems and spelled_alike(runs.systems, file.name))
     runs = replace(runs, allow_missing=file.allow_missing, id_shift=file.id_shift)
     n_rows, width = runs.features.shape
     # Where lines end with no total, a short last row is the only sign of a file that stops early.
-    may_be_cut = is_sparse(runs.features) and n_rows >= _ROWS_THAT_SET_A_RULE
-    if may_be_cut and runs.features.indptr[-2] == (n_rows - 1) * width:
-        return with_gaps_settled(runs, file.name, set(runs.feature_names))
+    may_be_cut = file.lacks_last_line_feed and runs.model_score is None
+    may_be_cut &= is_sparse(runs.features) and n_rows >= _ROWS_THAT_SET_A_RULE
+    if may_be_cut and runs.features.indptr[-2] == (n_rows - 1) * width and file.sparse:
+        raise InputError(
+            f"{file.name}: the last line has no end, and lacks features. Is the file cut short?"
+        )
     return with_gaps_settled(runs, file.name, file.dense, file.sparse)
+
+
+def spelled_alike(systems: TextColumn, place: str) -> TextColumn:
+    """Names that look the same are one system. Those that nearly do are refused."""
+    plain = {name: normalize("NFC", name).strip() for name in dict.fromkeys(systems)}
+    first_spelling: dict[str, str] = {}
+    for name in plain.values():
+        first = first_spelling.setdefault(normalize("NFKC", name).casefold().strip("."), name)
+        if first != name:
+            raise InputError(
+                f"{place}: {first!a} and {name!a} may be one system or two. Spell it one way, or "
+                "give them names that differ in more than case and punctuation."
+            )
+    if len(first_spelling) == len(plain):
+        return systems
+    return TextColumn.from_strings(map(plain.__getitem__, systems))
 
 
 def _within_limits(blocks: Iterable[Pool], name: str) -> Iterator[Pool]:
@@ -132,7 +150,6 @@ class BlockBuilder:
         self._columns: list[int] = []
         self._indptr = [0]
         self._texts: list[str] = []
-        self._systems: list[str | None] = []
         self._totals: list[float] = []
         self._grades: list[float] = []
         self._last_row: tuple[Sequence[str], list[int]] = (), []
@@ -142,16 +159,8 @@ class BlockBuilder:
     def __len__(self) -> int:
         return len(self._indptr) - 1
 
-    def place(self, line: int) -> str:
-        return f"{self.name}, {self.unit} {line}"
-
     def error(self, line: int, cause: str) -> InputError:
-        return InputError(f"{self.place(line)}: {cause}")
-
-    def placed(self, line: int, error: InputError) -> InputError:
-        """The error with its place, if it gave the cause alone."""
-        is_placed = str(error).startswith(self.place(line))
-        return error if is_placed else self.error(line, f"{str(error).rstrip('.')}.")
+        return InputError(f"{self.name}, {self.unit} {line}: {cause}")
 
     def check_alike(self, line: int, part: str, present: bool) -> None:
         """Every line has this part, or none has."""
@@ -180,7 +189,6 @@ class BlockBuilder:
         values: Sequence[float],
         total: float | None,
         source: str | None = None,
-        system: str | None = None,
         grade: float | None = None,
     ) -> None:
         if list_id == "":
@@ -206,7 +214,6 @@ class BlockBuilder:
         self._columns += self._last_row[1]
         self._values += values
         self._indptr.append(len(self._values))
-        self._systems.append(system)
         if text is not None:
             self._texts.append(text)
         if total is not None:
@@ -219,15 +226,15 @@ class BlockBuilder:
         if len(self) < at_least:
             return
         ids, sources = zip(*self._runs, strict=True)
+        values, columns = np.array(self._values, np.float64), np.array(self._columns, np.int32)
         block = Pool(
-            self._matrix(),
+            matrix_of(values, columns, np.array(self._indptr), len(self._column_of)),
             np.array([*self._starts, len(self)], np.int64),
             tuple(self._column_of),
             as_ids(ids, len(ids)),
             texts=_column(self._texts),
             model_score=np.array(self._totals, np.float64) if self._totals else None,
             sources=_column(sources),
-            systems=_column(self._systems),
         )
         if self._grades:
             from skcfl.metrics.grades import with_grades
@@ -236,16 +243,17 @@ class BlockBuilder:
         self._clear()
         yield block
 
-    def _matrix(self) -> Matrix:
-        values, shape = np.array(self._values, np.float64), (len(self), len(self._column_of))
-        columns = np.array(self._columns, np.int32)
-        if len(values) < shape[0] * shape[1]:
-            from scipy import sparse
 
-            return sparse.csr_array((values, columns, self._indptr), shape)
-        matrix = np.empty(shape)
-        np.put_along_axis(matrix, columns.reshape(shape), values.reshape(shape), axis=1)
-        return matrix
+def matrix_of(values: np.ndarray, columns: np.ndarray, indptr: np.ndarray, width: int) -> Matrix:
+    """Dense if every row has every column."""
+    shape = len(indptr) - 1, width
+    if len(values) < shape[0] * width:
+        from scipy import sparse
+
+        return sparse.csr_array((values, columns, indptr), shape)
+    matrix = np.empty(shape)
+    np.put_along_axis(matrix, columns.reshape(shape), values.reshape(shape), axis=1)
+    return matrix
 
 
 def _column(strings: Sequence[str | None]) -> TextColumn | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from math import nan
 
 from skcfl.data.pool import Pool
@@ -48,5 +49,14 @@ class LETOR(BlockFormat):
             has_comments = bool(mark) if has_comments is None else has_comments
             text = comment.strip() if has_comments else None
             builder.add(number, parsed_id(found[2]), text, names, values, None, grade=grade)
-            yield from builder.flush(BLOCK_ROWS)
-        yield from builder.flush()
+            yield from map(_in_number_order, builder.flush(BLOCK_ROWS))
+        yield from map(_in_number_order, builder.flush())
+
+
+def _in_number_order(block: Pool) -> Pool:
+    """As other readers have the columns, whichever zeros the first line omits."""
+    names = block.feature_names
+    order = sorted(range(len(names)), key=lambda at: (len(names[at]), names[at]))
+    return replace(
+        block, features=block.features[:, order], feature_names=tuple(names[at] for at in order)
+    )

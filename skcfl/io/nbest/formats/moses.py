@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import BinaryIO
 
 from skcfl.data.intake import as_ids
 from skcfl.data.pool import Pool, default_names
-from skcfl.exceptions import InputError, warn
+from skcfl.exceptions import InputError
 from skcfl.io.files import limits
 from skcfl.io.files.text import head_text
 from skcfl.io.nbest.blocks import for_tables
@@ -28,7 +29,8 @@ class Moses(BlockFormat, BlockWriter):
             if first == 1:
                 _note_dialect(block.lstrip().partition(b"\n")[0], file)
             scanned = reader.scanned(block, first)
-            yield from reader.parsed(block, first) if scanned is None else [scanned]
+            for pool in reader.parsed(block, first) if scanned is None else [scanned]:
+                yield replace(pool, from_decoder=True)
 
     def write_blocks(self, blocks: Iterable[Pool], stream: BinaryIO) -> None:
         stream.writelines(moses_lines(for_tables(blocks)))
@@ -37,17 +39,12 @@ class Moses(BlockFormat, BlockWriter):
 def _note_dialect(line: bytes, file: ListFile) -> None:
     name = file.name
     if line.count(b"|||") > 3 and re.search(rb"\r\d++ ?\|\|\|", line):
-        raise InputError(f"{name}: the lines end with a carriage return alone. Use LF or CR LF.")
+        raise InputError(f"{name}: some lines end with CR alone, and others with LF. Use one kind.")
     if line.count(b"|||") > 3 or WORD_SCORES in line:
         file.unread.add("the alignments or word scores")
     # Moses and Marian print a dense feature on every line, as `LM0= -4`, and a sparse one has an
     # underscore in its label. The others may omit any 0.
     file.sparse = r"_(?!\d+$)" if b"= " in line.split(b"|||", 2)[-1] else "."
-    if re.search(rb"\|\|\| *\((?:ROOT \()?(?:\[\w+\] |\S+\{\d+-\d+\} )", line):
-        warn(
-            f"{name}: the candidates are derivation trees, and their brackets and labels would be "
-            "scored as words. Have the decoder print plain text: in Joshua, output-format with %s."
-        )
 
 
 class MosesReader:

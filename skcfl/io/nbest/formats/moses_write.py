@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from skcfl.data.kernels import is_sparse
 from skcfl.data.pool import Pool, default_names
-from skcfl.exceptions import InputError, warn
+from skcfl.exceptions import InputError, note
 from skcfl.io.nbest.blocks import candidates
 from skcfl.io.nbest.formats.base import excerpt
 
@@ -19,9 +19,8 @@ def moses_lines(blocks: Iterable[Pool]) -> Iterator[bytes]:
     for block in blocks:
         if labels is None:
             labels = _Labels(block)
-            for part in ("sources", "systems"):
-                if getattr(block, part) is not None:
-                    warn(f"Moses' format has no place for the {part}, so they are not written.")
+            if lost := unwritten_parts(block):
+                note(f"Moses' format has no place for the {', '.join(lost)}, which are left out.")
         for row in candidates(block):
             list_id, text = row.cells["id"], row.cells.get("text", "")
             if _UNFIT_TEXT.search(text):
@@ -31,6 +30,12 @@ def moses_lines(blocks: Iterable[Pool]) -> Iterator[bytes]:
             total = f" ||| {row.cells['model_score']!r}" if "model_score" in row.cells else ""
             features = labels.field(row.columns, row.values)
             yield f"{list_id} ||| {text} ||| {features}{total}\n".encode()
+
+
+def unwritten_parts(block: Pool) -> list[str]:
+    parts = {"sources": block.sources, "systems": block.systems, "live picks": block.live}
+    parts |= {"candidates' ids": block.candidate_ids, "live ranks": block.live_rank}
+    return [name for name, part in parts.items() if part is not None]
 
 
 def _refusal(what: str) -> InputError:
