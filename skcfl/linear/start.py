@@ -136,11 +136,24 @@ def _choices(lists: NBest) -> np.ndarray:
 
 
 def _agreement(lists: NBest, weights: np.ndarray, choices: np.ndarray) -> float:
-    """The share of lists in which the choice scores best, up to rounding."""
-    scores, offsets = flat_scores(lists, weights), flat_offsets(lists)
+    """The share of lists in which the weights make the choice, or one that is as good as the same.
+
+    A tie alone is not enough: the system may have broken it by something that no feature shows.
+    """
+    scores, offsets, pool = flat_scores(lists, weights), flat_offsets(lists), storage(lists)[0]
     picks = picks_by(scores, offsets, slots_of(lists))
-    gaps = abs(scores[offsets[:-1] + picks] - scores[offsets[:-1] + choices])
-    return float(np.mean((picks == choices) | (gaps < 1e-4 * list_centred(scores, offsets).std())))
+
+    def ties(values: np.ndarray) -> np.ndarray:
+        gaps = abs(values[offsets[:-1] + picks] - values[offsets[:-1] + choices])
+        return gaps < 1e-4 * list_centred(values, offsets).std()
+
+    is_same, is_tie = picks == choices, ties(scores)
+    if pool.model_score is not None:
+        is_same |= is_tie & ties(pool.model_score[pool_rows(lists)])
+    if pool.texts is not None and len(rows := np.flatnonzero(is_tie & ~is_same)):
+        texts = (np.array(lists[rows].texts_at(each[rows]), object) for each in (picks, choices))
+        is_same[rows] = np.equal(*texts)
+    return float(is_same.mean())
 
 
 def _standardised(pool: Pool) -> tuple[Any, np.ndarray]:

@@ -51,6 +51,23 @@ class World:
         return np.mean(self.quality[ROWS, picks] - self.quality[ROWS, self.picks])
 
 
+def test_weights_that_only_tie_with_the_judges_picks_are_not_the_judge():
+    def lists(world):  # The judge never picks a refusal, and that is all that the feature shows.
+        is_refusal = world.scores == world.scores.min(axis=1, keepdims=True)
+        return NBest(is_refusal[..., None] * 1.0, live=world.picks)
+
+    old, new = World(0), World(1)
+    learner = DoublyControlledPolicy().fit(old.log(lists(old)))
+    assert np.array_equal(learner.predict(lists(new)), new.picks)
+
+
+def test_a_copy_of_the_picked_text_is_the_same_pick():
+    features = np.repeat(World().features, 2, axis=1)
+    lists = NBest(features, texts=[list("aabbccdd")] * N)
+    logs = BanditLog(lists, features[..., 1].argmax(axis=1) + ROWS % 2, ROWS % 3)
+    assert DoublyControlledPolicy().fit(logs).feature_names_in_.tolist() == ["x0", "x1", "x2"]
+
+
 @LEARNERS
 @pytest.mark.parametrize("explores", [0, 0.2])
 @pytest.mark.parametrize("column", ["model_score", "live"])
