@@ -22,6 +22,7 @@ class Account:
     set_aside: Counter[str] = field(default_factory=Counter)  # by the reason
     skipped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    of_requests: str = ""  # a second line, if they are in another file
 
     def note_names(self, columns: Columns, is_negated: bool) -> None:
         """Say how each column was taken whose name is not that of its role."""
@@ -47,4 +48,4 @@ class Account:
         counts += [f"{count:,} {reason}" for reason, count in others.items()]
         n_rows = self.used + self.unrated + others.total()
         rows = f"{self.name}: {self.used:,} of {n_rows:,} rows used; {', '.join(counts)}."
-        return " ".join([rows, *self.notes]).replace(" \n", "\n")
+        return "\n".join(filter(None, [" ".join([rows, *self.notes]), self.of_requests]))

@@ -32,7 +32,7 @@ _MODELS = (
     "deployment system system_name model_id"
 )
 MODEL_NAMES = _MODELS.split()
-_PROMPTS = f"prompt {OTHER_NAMES['source']} input query source_text src source"
+_PROMPTS = f"prompt {OTHER_NAMES['source']} input query source_text".split()
 
 
 def model_column(table: Table, options: Options) -> str | None:
@@ -52,8 +52,22 @@ def model_column(table: Table, options: Options) -> str | None:
 
 
 def prompt_column(table: Table, options: Options) -> str | None:
-    names = _PROMPTS.split() if options.prompt is None else [options.prompt]
+    # The last two as often say where a request came from.
+    names = [*_PROMPTS, "src", "source"] if options.prompt is None else [options.prompt]
     return first_named(table.columns, names)
+
+
+def _require_one_prompt(table: Table, prompt: str) -> None:
+    """One column may hold a template or an instruction, and another what the user asked."""
+    for name in _PROMPTS:
+        other = first_named(table.columns, [name])
+        if other is None or table.strings(other).equals(table.strings(prompt)):
+            continue
+        if (~table.blank(other) & np.isnan(table.numbers(other, strict=False))).any():
+            raise InputError(
+                f"{table.name}: the columns {prompt!r} and {other!r} could each be the prompt. "
+                "Name the one to route by with prompt= (--prompt-column), or join them."
+            )
 
 
 def read_calls(
@@ -110,6 +124,8 @@ def call_lists(
     own, prompt = id_column(table, options), prompt_column(table, options)
     prompts = None
     if prompt is not None:
+        if options.prompt is None:
+            _require_one_prompt(table, prompt)
         texts = replace(table, frame=table.frame.select(cell=prompt)).expanded(_prompt_row)
         prompts = texts.texts("text")
     ids = np.arange(len(table)) if own is None else table.ids(own)

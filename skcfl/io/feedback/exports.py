@@ -1,6 +1,7 @@
 """Bring the exports of Langfuse, LiteLLM and OpenTelemetry into the shape of a table of calls.
 
-A row that is no successful call of a model keeps its place, with a blank model.
+A row that is no successful call of a model keeps its place, with a blank model. A step that only
+surrounds or prepares a call has no id either, so that its ratings go to its trace's call.
 """
 
 from collections.abc import Iterator
@@ -36,13 +37,17 @@ def as_calls(table: Table) -> Table:
     return table
 
 
-def with_call_ids(ratings: Table, calls: Table, named: str | None) -> Table | None:
-    """The ratings, each with its call's id as ``id``. None unless the calls are from traces."""
+def with_call_ids(ratings: Table, calls: Table, model: str, named: str | None) -> Table | None:
+    """The ratings, each with its call's id as ``id``. None unless the calls are from traces.
+
+    A rating of a failed call stays with that call, and one of its trace goes to what answered.
+    """
     trace, own = first_named(calls.columns, ["trace_id"]), first_named(calls.columns, _CALL_IDS)
     columns = [c for name in ([named] if named else _RATED_IDS) if (c := _named(ratings, name))]
     columns = columns or [c for c in [_named(ratings, "id")] if c]  # else it is the rating's own
     if not (trace and own and columns):
         return None
+    calls = _with(calls, {trace: _blanked(calls, trace, calls.blank(model))})
     aliases = [calls.texts(c) for name in _CALL_IDS if (c := _named(calls, name))]
     names = [alias or None for column in aliases for alias in column]
     found = np.full(len(ratings), -1)
@@ -105,11 +110,13 @@ def _langfuse(table: Table, keys: dict[str, str]) -> Table:
     """Its observations, from blob storage, the API or a download."""
     if (model := first_named(table.columns, ["provided_model_name", "model"])) is None:
         return table
-    is_call = _says(table, keys["type"], "^generation$") & ~_says(table, keys.get("level"), "error")
+    is_step = ~_says(table, keys["type"], "^generation$")
     columns = {
-        "model": _blanked(table, model, ~is_call),
+        "model": _blanked(table, model, is_step | _says(table, keys.get("level"), "error")),
         "prompt": series_of(_objects(table, keys.get("input"))),
     } | _metadata(table, keys)
+    if own := keys.get("id"):
+        columns[own] = _blanked(table, own, is_step)
     return _with(table, columns, model, *map(keys.get, ("input", "output", "promptid")))
 
 
@@ -146,10 +153,11 @@ def _spans(record: Record) -> Iterator[Record]:
 
 def _call(span: Record, about: Record) -> Record:
     has_failed = "error.type" in about or span.get("status", {}).get("code") == 2
-    is_call = about.get("gen_ai.operation.name", "chat").endswith(_ANSWERING) and not has_failed
+    is_step = not about.get("gen_ai.operation.name", "chat").endswith(_ANSWERING)
     model, prompt = about.pop("gen_ai.request.model"), about.pop("gen_ai.input.messages", None)
     seconds = float(span.get("startTimeUnixNano", "nan")) / 1e9
-    return about | {"model": model if is_call else None, "prompt": unpacked(prompt), "ts": seconds}
+    about |= {"model": None if is_step or has_failed else model, "prompt": unpacked(prompt)}
+    return about | {"ts": seconds} | dict.fromkeys(("id", "span_id") if is_step else ())
 
 
 def _attributes(owner: Record, key: str = "attributes") -> Record:
@@ -170,7 +178,7 @@ def _with_evaluations(table: Table) -> Table:
         return table
     is_rating = ~table.blank("score_name")
     calls = table.take(~is_rating)
-    if (ratings := with_call_ids(table.take(is_rating), calls, None)) is None:
+    if (ratings := with_call_ids(table.take(is_rating), calls, "model", None)) is None:
         return table
     rated = positions_of(ratings.texts("id"), calls.texts("id"))
     ratings, rated = ratings.take(rated >= 0), rated[rated >= 0]

@@ -11,6 +11,7 @@ import polars as pl
 from skcfl.data.log import BanditLog, Shown, unrated_after, with_unrated
 from skcfl.data.nbest import NBest, as_nbest, flat_offsets, storage, with_live, with_pool
 from skcfl.exceptions import InputError, note, printable, some_of, warn
+from skcfl.io.feedback.calls import model_column
 from skcfl.io.feedback.columns import Options, option
 from skcfl.io.feedback.context import features_as_context, lists_with_context, with_context
 from skcfl.io.feedback.exports import with_call_ids
@@ -211,12 +212,14 @@ def _joined(source: Any, lists: Any, options: Options) -> Showings:
     if holds_pages(table, options):
         return _of_pages(table, lists, None, options)
     says_shown = not set(map(options.role_of, table.columns)).isdisjoint(SHOWN_ROLES)
-    if (are_records or is_path(lists)) and is_request_log(lists, options, or_live=not says_shown):
-        served = read_requests(lists, replace(options, reward_kind=None), has_ratings=False)
+    model = None if head is None else model_column(head, options)
+    log = open_table(lists, options) if model else lists
+    if (are_records or is_path(lists)) and is_request_log(log, options, or_live=not says_shown):
+        served = read_requests(log, replace(options, reward_kind=None), has_ratings=False)
         served.account.warn_of_skipped()
         options.require_names([*table.columns, *served.table.columns], table.name)
         named = options.names.get("id")
-        if served.are_calls and (by_call := with_call_ids(table, served.table, named)):
+        if served.are_calls and model and (by_call := with_call_ids(table, log, model, named)):
             table, options = by_call, replace(options, names={**options.names, "id": "id"})
         return _with_distinct_ids(
             _rated(served, join_ratings(table, served.lists, options, served))
@@ -275,7 +278,7 @@ def _rated(served: Showings, ratings: Showings) -> Showings:
     n_unrated, account = rows["reward"].null_count(), ratings.account
     account.notes += [f"{n_unrated:,} of {len(served.rows):,} requests are unrated."]
     if served.account.notes:
-        account.notes.append(" ".join([f"\n{served.table.name}:", *served.account.notes]))
+        account.of_requests = " ".join([f"{served.table.name}:", *served.account.notes])
     return replace(
         served, rows=rows[served.rows.columns], reward_range=ratings.reward_range, account=account
     )

@@ -164,11 +164,19 @@ def test_the_first_of_several_samples_is_any_of_them():
         ({"cost": "cheap"}, {}, "row 0: cost is 'cheap', but must be a price"),
         ({}, {"context": "plan"}, "there is no context 'plan'"),
         ({}, {"prompt": "question"}, "no column 'question'"),
+        ({"input": "What is 2 + 2?"}, {}, "'prompt' and 'input' could each be the prompt"),
     ],
 )
 def test_what_cannot_be_read_is_named(change, options, message):
     with pytest.raises(InputError, match=message):
         read_log(calls(30).assign(**change), **options)
+
+
+def test_only_another_text_can_rival_the_prompt():
+    table = calls(30)
+    plain = read_log(table).sources
+    assert read_log(table.assign(query=table.prompt, input=12, source="web")).sources == plain
+    assert read_log(table.assign(input=table.prompt, prompt="v1"), prompt="input").sources == plain
 
 
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
@@ -325,3 +333,36 @@ def test_a_rating_of_a_trace_with_several_calls_must_say_which():
     with pytest.raises(InputError, match="trace_id is 't0', a trace with several calls"):
         read_log([score(0)], observations)
     assert called(read_log([score(0, observation_id="o1")], observations)) == ["maths"]
+
+
+FALLBACKS = {
+    "langfuse": (
+        [*map(langfuse, (0, 1)), langfuse(2, trace_id="t1", level="ERROR")],
+        [score(0), score(1), score(0, trace_id="t1", observation_id="o2")],
+    ),
+    "litellm": (
+        [*map(litellm, (0, 1)), litellm(2, trace_id="t1", status="failure")],
+        [
+            {"response_id": f"chatcmpl-{n}", "trace_id": f"t{n and 1}", "thumbs": n % 2}
+            for n in range(3)
+        ],
+    ),
+    "spans": (
+        otlp([span(0), span(1), span(2) | {"traceId": "t1", "status": {"code": 2}}]),
+        [{"span_id": f"s{n}", "trace_id": f"t{n and 1}", "thumbs": n % 2} for n in range(3)],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FALLBACKS)
+def test_a_rating_of_a_failed_call_does_not_go_to_its_fallback(name):
+    with pytest.warns(SkcflWarning, match="2 of 3 rows used"):
+        logs = read_log(*FALLBACKS[name][::-1])
+    assert (called(logs), logs.reward.tolist()) == (["large", "maths"], [0, 1])
+
+
+def test_a_rating_of_an_agent_goes_to_its_call():
+    thumb = attributes({"gen_ai.evaluation.name": "thumbs", "gen_ai.evaluation.score.value": 1.0})
+    agent = span(2, "invoke_agent") | {"traceId": "t1", "events": [{"attributes": thumb}]}
+    logs = read_log(otlp([span(0) | {"events": [evaluation(0)]}, span(1), agent]))
+    assert (called(logs), logs.reward.tolist()) == (["large", "maths"], [0, 1])
