@@ -31,7 +31,14 @@ from skcfl.evaluation.policies import (
 from skcfl.evaluation.report import Report, label, of_pages
 from skcfl.evaluation.rows import Given, Rows, Side, examine
 from skcfl.evaluation.sampler import Sampler, as_generator
-from skcfl.evaluation.selection import require_favourite, shows_live, unexplored, unseen_rows
+from skcfl.evaluation.selection import (
+    replaced_loggers,
+    require_favourite,
+    shows_live,
+    unexplored,
+    unseen_rows,
+    without_loggers,
+)
 from skcfl.evaluation.sums import Overview, add_up, overview_of, summarise, survey
 from skcfl.evaluation.systems import best_system, system_sums
 from skcfl.evaluation.unrated import Cell, Selection, count_cells, has_unrated, row_weights
@@ -77,7 +84,8 @@ def evaluate(
     baseline : any policy or "logger", optional
         What is live now, under the same ``mode``. By default, the live picks that the log shows.
         "logger" is the system as it ran, exploring included. That also stands in if the log does
-        not show the live picks, but then the report's ``passed`` is false.
+        not show the live picks, but then the report's ``passed`` is false. With no baseline, the
+        earlier parts of a merged log count only if they are seen to be from the last one's system.
     price : str or {system: price}, optional
         The feature that holds each candidate's price, or the price of each system. If the log has
         only the cost of each call, pass "price": the other models' costs are predicted.
@@ -129,8 +137,8 @@ def evaluate(
     _check_margin(margin, price)
     generator, is_given = as_generator(random_state), baseline is not None
     baseline = None if isinstance(baseline, str) and baseline == "logger" else baseline
-    shards, left_out, (policy, baseline, reward_model) = _on_unseen_rows(
-        logs, list(map(_plain, (policy, baseline, reward_model)))
+    shards, left_out, earlier, (policy, baseline, reward_model) = _on_usable_rows(
+        logs, list(map(_plain, (policy, baseline, reward_model))), is_given
     )
     overview = overview_of(shards.map(survey))
     name, centre = headline_name(estimator, overview.explored), overview.mean_reward
@@ -228,6 +236,7 @@ def evaluate(
             versions[0].map(system_sums, judge, price), n_rows, priced=price is not None
         ),
         left_out=left_out,
+        earlier=earlier,
         stale_record=any(is_stale(unexplored(each)) for each in (policy, baseline)),
         advice=advice,
     )
@@ -236,23 +245,29 @@ def evaluate(
     return of_pages(report, sum(shards.map(count_impressions)), unit_of(sample))
 
 
-def _on_unseen_rows(logs: Any, given: list[Any]) -> tuple[Shards, int, list[Any]]:
-    """The rows that may judge, how many may not, and these arguments for the former."""
+def _on_usable_rows(
+    logs: Any, given: list[Any], has_baseline: bool
+) -> tuple[Shards, int, int, list[Any]]:
+    """The rows that may judge; the report's counts of the others; and the arguments to match."""
     shards = as_shards(logs)
     if not isinstance(logs, BanditLog) and any(map(_is_per_candidate, given)):
         raise InputError(
             "Given probabilities or predictions need a log in memory. For a log in shards, pass "
             "an estimator or weights, and a reward model."
         )
-    shards, kept = unseen_rows(shards, given[:2])
-    if left_out := int(np.sum(~kept)):
+    replaced = [] if has_baseline else replaced_loggers(shards)
+    shards, is_unseen = unseen_rows(shards, given[:2])
+    shards, is_current = without_loggers(shards, replaced)
+    kept = is_unseen.copy()
+    kept[is_unseen] = is_current
+    if not kept.all():
         given = [
             list(compress(each, kept))
             if _is_per_candidate(each) and len(each) == len(kept)
             else each
             for each in given
         ]
-    return shards.derive(by_prompt), left_out, given
+    return shards.derive(by_prompt), int(np.sum(~is_unseen)), int(np.sum(~is_current)), given
 
 
 def _check_margin(margin: Any, price: Any) -> None:

@@ -129,6 +129,8 @@ class Report:
         It has ``name``, ``value`` and ``price``. It is chosen on these rows, which flatters it.
     left_out : int
         The rows that the policy or the baseline was learned from, and that were not used.
+    earlier : int
+        The rows of a merged log that were not used, since another system may have been live.
     stale_record : bool
         Whether a record beside a file of weights was ignored, since it is for other weights.
     advice : str or None
@@ -166,6 +168,7 @@ class Report:
     margin: float | None = None
     best_system: SingleSystem | None = None
     left_out: int = 0
+    earlier: int = 0
     stale_record: bool = False
     advice: str | None = None
     unit: str = "mean reward"
@@ -296,6 +299,11 @@ def _basis(report: Report) -> str:
     if report.left_out:
         more = "rows" if pages else "more"
         parts.append(f"Left out {report.left_out:,} {more} that were used for learning.")
+    if report.earlier:
+        parts.append(
+            f"Left out {report.earlier:,} rows of earlier logs, when another system may have been "
+            "live; --baseline brings them in."
+        )
     if report.stale_record:
         parts.append("Ignored a record of other weights, so rows used for learning may be in.")
     if report.rated:

@@ -1,22 +1,27 @@
 """Which rows may judge a policy, and whether they show it and the live system."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 
-from skcfl.data.log import BanditLog, is_newest
+from skcfl.data.log import BanditLog, is_newest, is_randomized
 from skcfl.data.nbest import own_storage
+from skcfl.data.sampling import sample_log
 from skcfl.data.shards import LocalShards, Shards
+from skcfl.evaluation.loggers import logger_of
 from skcfl.evaluation.sampler import Sampler
 from skcfl.exceptions import InputError, some_of
+from skcfl.features.choice import with_choice_features
 from skcfl.features.live import baseline, is_likeliest
 from skcfl.features.matching import as_stored
 from skcfl.features.sketch import Sketch
 from skcfl.features.words import escaped
 from skcfl.io.weights.record import rows_seen_by
+from skcfl.linear.columns import filled
+from skcfl.linear.live_system import LiveSystem
 from skcfl.linear.names import finite_weights
 
 # Ties and rounded totals may make a few rows contradict the live pick.
@@ -36,9 +41,29 @@ def unseen_rows(shards: Shards, policies: Sequence[Any]) -> tuple[Shards, np.nda
             "they cannot judge it. Use ratings that came later. With only one log, `skcfl learn` "
             "reports the gain on the rows that it holds out."
         )
-    if isinstance(shards, LocalShards):
-        return LocalShards([shards.parts[0][kept]]), kept
-    return (shards if kept.all() else _Remaining(shards.derive(_unseen, sketches))), kept
+    return _only(shards, kept, _is_unseen, sketches), kept
+
+
+def replaced_loggers(shards: Shards) -> list[int]:
+    """Those of a merged log whose picks may not be the ones that today's system would make."""
+    numbers = np.unique(np.concatenate(shards.map(logger_of))).tolist()
+    if len(numbers) == 1:
+        return []
+    logs = sample_log(shards)
+    if not (is_randomized(logs) or all(shards.map(shows_live))):
+        return []  # the report does not claim to compare with what is live
+    logs = filled(with_choice_features(logs, words=False))
+    live = LiveSystem.of(logs)
+    return [n for n in numbers[:-1] if not live.wrote(logs[logger_of(logs) == n])]
+
+
+def without_loggers(shards: Shards, numbers: list[int]) -> tuple[Shards, np.ndarray]:
+    if not (kept := np.concatenate(shards.map(_is_of_others, numbers))).any():
+        raise InputError(
+            "The policy was learned from all of the last log, and the earlier ones may be from "
+            "another live system. Use ratings that came later, or give --baseline (baseline=)."
+        )
+    return _only(shards, kept, _is_of_others, numbers), kept
 
 
 def require_favourite(policy: Any, logs: BanditLog) -> None:
@@ -80,8 +105,21 @@ def _is_unseen(logs: BanditLog, sketches: Sequence[Sketch]) -> np.ndarray:
     return ~np.any([np.zeros(len(logs), bool), *(each.holds(logs) for each in sketches)], axis=0)
 
 
-def _unseen(logs: BanditLog, sketches: Sequence[Sketch]) -> BanditLog | None:
-    kept = _is_unseen(logs, sketches)
+def _is_of_others(logs: BanditLog, loggers: list[int]) -> np.ndarray:
+    return ~np.isin(logger_of(logs), loggers)
+
+
+def _only(shards: Shards, kept: np.ndarray, mask: Callable[..., np.ndarray], given: Any) -> Shards:
+    """``kept`` is what ``mask`` gave for each shard, joined."""
+    if kept.all():
+        return shards
+    if isinstance(shards, LocalShards):
+        return LocalShards([shards.parts[0][kept]])
+    return _Remaining(shards.derive(_masked, mask, given))
+
+
+def _masked(logs: BanditLog, mask: Callable[..., np.ndarray], given: Any) -> BanditLog | None:
+    kept = mask(logs, given)
     return logs[kept] if kept.any() else None
 
 

@@ -127,6 +127,14 @@ class LiveSystem:
             rows &= logs.logger == logs.logger[rows].max()
         return rows & logs.randomized if is_randomized(logs) else rows
 
+    def wrote(self, logs: BanditLog) -> bool:
+        """Whether this log shows that it is from this system. A black box leaves no such proof."""
+        if not len(logs) or self.is_black_box:
+            return False
+        if self.kind == "chance":
+            return is_randomized(logs)
+        return _may_be_live(self.added_to(logs), self.weights)
+
     def picks(self, logs: BanditLog) -> np.ndarray:
         return logs.chosen if self.kind == "chance" else best_positions(logs, self.weights)
 

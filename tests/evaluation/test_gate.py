@@ -7,6 +7,7 @@ import pytest
 
 from skcfl import BanditLog, InputError, NBest, evaluate
 from skcfl.data.splits import prompt_groups
+from skcfl.io import merge_logs
 
 SYSTEMS = ["live", "near", "cheap", "bad"]
 LIKED, PRICES = np.array([0.8, 0.72, 0.8, 0.1]), [10, 20, 1, 1]
@@ -50,6 +51,22 @@ def test_beating_a_logger_that_hides_what_is_live_does_not_pass(shown_by):
     report = evaluate(always("cheap"), logs, reward_model=None)
     assert (report.verdict, report.baseline_source, report.passed) == ("better", "logger", False)
     assert evaluate(always("cheap"), logs, baseline="logger", reward_model=None).passed
+
+
+def test_beating_what_was_live_before_does_not_pass():
+    logs = merge_logs([log_of(best=[3] * 6000), log_of(best=[0] * 6000)])
+    report = evaluate(always("near"), logs, reward_model=None)
+    assert (report.verdict, report.earlier, report.diagnostics.n_rows) == ("worse", 6000, 6000)
+    assert "Left out 6,000 rows of earlier logs" in str(report)
+    given = evaluate(always("near"), logs, baseline=always("live"), reward_model=None)
+    assert (given.verdict, given.earlier, given.diagnostics.n_rows) == ("worse", 0, 12_000)
+
+
+def test_earlier_logs_count_if_they_show_the_same_system():
+    same = merge_logs([log_of(best=[0] * 6000)] * 2)
+    assert evaluate(always("near"), same, reward_model=None).earlier == 0
+    judged = merge_logs([log_of(best=np.arange(6000) % 3)] * 2)
+    assert evaluate(always("near"), judged, reward_model=None).earlier == 6000
 
 
 @pytest.mark.parametrize(
