@@ -20,7 +20,7 @@ from skcfl.cli.options import (
 )
 from skcfl.cli.plotting import check_plot_path, save_report_plot
 from skcfl.cli.prices import price_in
-from skcfl.exceptions import InputError
+from skcfl.exceptions import InputError, note
 
 correct_unrated_option = click.option(
     "--correct-unrated",
@@ -147,6 +147,8 @@ def command(
     from skcfl.evaluation import evaluate
 
     new, live = (optional_weights(path, or_trees=True) for path in (weights, baseline))
+    if getattr(new, "record", None) is None:
+        note(f"{weights} has no record beside it, so any ratings that it was learned from stay in.")
     keep_as_features(filter(None, [options["price"]]))
     # Trees take absent values. Weights refuse them themselves.
     reading = replace(reading, allow_missing=hasattr(new, "predict") or hasattr(live, "predict"))

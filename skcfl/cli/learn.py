@@ -151,7 +151,11 @@ def command(
         options: dict[str, Any] = pricing.goals | {"correct_unrated": correct_unrated}
         fitted = skcfl.PricedPolicy(learner, price=price, **options).fit(logs)
 
-    _write(fitted, output, init, weights_format)
+    report = _held_out_report(fitted, as_read, correct_unrated is not None)
+    has_failed = fail_unless_better and not (report and report.passed)
+    # With a price, the user may have asked for less reward.
+    is_worse = report is not None and report.verdict == "worse" and price is None
+    _write(fitted, output, init, weights_format, is_rejected=has_failed or is_worse)
     if price is None:
         click.echo(_summary(learner, logs), err=True)
     else:
@@ -160,8 +164,11 @@ def command(
         save_fit_plot(learner, logs, plot)
     elif plot is not None:
         save_price_plot(fitted.curve_, plot)
-    passed = _verdict(fitted, as_read, output, correct_unrated is not None)
-    if fail_unless_better and not passed:
+    if report is not None:
+        click.echo(f"\n{report.summary(printable(Path(output).name))}", err=True)
+    elif not getattr(fitted, "kept_", False):
+        click.echo("Try it on some traffic, or with `skcfl compare` on references.", err=True)
+    if has_failed:
         raise SystemExit(1)
 
 
@@ -177,15 +184,17 @@ def _learner(method: str, settings: dict[str, Any], param: tuple[str, ...]) -> A
     return learner.set_params(**settings | dict(parameter(text, learner) for text in param))
 
 
-def _write(learner: Any, output: str, init: str | None, format: str | None) -> None:
-    """Write the policy, unless that would replace a file for nothing."""
+def _write(
+    learner: Any, output: str, init: str | None, format: str | None, is_rejected: bool
+) -> None:
+    """Write the policy, unless that would replace a file for nothing, or with a rejected one."""
     from skcfl.io.files.streams import is_replaceable
     from skcfl.io.trees import read_policy
     from skcfl.io.weights.record import write_record
 
     name = "standard output" if output == "-" else printable(output)
     is_kept = getattr(learner, "kept_", False)
-    if is_kept and is_replaceable(output) and Path(output).exists():
+    if (is_kept or is_rejected) and is_replaceable(output) and Path(output).exists():
         click.echo(f"{name} is left as it was.", err=True)
         return
     if is_kept and "live:best" in learner.feature_names_in_:
@@ -222,17 +231,12 @@ def _is_of_text(name: str) -> bool:
     return is_computed(name) and not name.startswith(("text.system:", "text.context:", "live:"))
 
 
-def _verdict(learner: Any, logs: "BanditLog", output: str, is_corrected: bool) -> bool:
-    """Say what the held-out ratings show, and return whether that is enough to ship."""
+def _held_out_report(learner: Any, logs: "BanditLog", is_corrected: bool) -> Any:
+    """What the held-out ratings show, if the log explored."""
     from skcfl.evaluation.held_out import held_out_report
 
-    if learner.held_out_gain_ is None:
-        if not getattr(learner, "kept_", False):
-            click.echo("Try it on some traffic, or with `skcfl compare` on references.", err=True)
-        return False
-    report = held_out_report(learner.held_out_gain_, logs, corrected=is_corrected)
-    click.echo(f"\n{report.summary(printable(Path(output).name))}", err=True)
-    return report.passed
+    gain = learner.held_out_gain_
+    return None if gain is None else held_out_report(gain, logs, corrected=is_corrected)
 
 
 def _influence(learner: Any, logs: "BanditLog") -> str:

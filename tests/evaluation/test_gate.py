@@ -159,3 +159,18 @@ def test_the_report_is_short_and_names_the_files(gate, tmp_path, n_rows, status)
     assert "best single system" in result.stdout
     assert "effective sample size" not in result.stdout
     assert "effective sample size" in gate(records(n_rows), "cheap", *options, "-v").stdout
+
+
+def test_a_fit_that_fails_the_gate_replaces_no_file(tmp_path, skcfl_command):
+    generator = np.random.default_rng(2)
+    rows = [
+        {"models": list("abc"), "shown": n % 3, "propensity": 1 / 3, "rating": int(liked)}
+        for n, liked in enumerate(generator.random(60) < 0.5)
+    ]
+    (log := tmp_path / "log.json").write_text(json.dumps(rows))
+    (output := tmp_path / "w.json").write_text("{}")
+    assert skcfl_command("learn", log, "-o", output, "--fail-unless-better").exit_code == 1
+    assert output.read_text() == "{}"
+    assert "Wrote new weights" in skcfl_command("learn", log, "-o", output).stderr
+    output.with_suffix(".json.record").unlink()
+    assert "has no record" in skcfl_command("evaluate", log, "--weights", output).stderr
