@@ -29,7 +29,9 @@ OTHER_NAMES = {
     "source": "question instruction messages user_prompt user_message user_input prompt_text "
     "input_text",
     "candidate_id": "candidate_id doc_id document_id item_id product_id sku ad_id",
-    "position": "position candidate_index rank",
+    "position": "position candidate_index candidate_idx choice_index choice_idx rank",
+    "user": "user_id user end_user username user_name user_email customer_id account_id "
+    "distinct_id visitor_id member_id",
     "finish_reason": "finish_reason stop_reason done_reason",
 }
 # Beside a rival, "id" may number the rows and "text" may be the source. These names are plain.
@@ -79,7 +81,7 @@ def column_key(name: str) -> str:
 KEYS = {role: [column_key(name) for name in names.split()] for role, names in USUAL_NAMES.items()}
 OTHER_KEYS = {role: list(map(column_key, names.split())) for role, names in OTHER_NAMES.items()}
 KNOWN_KEYS = frozenset().union(*KEYS.values(), *OTHER_KEYS.values())
-_NEVER_WEIGHTED = frozenset().union(*KEYS.values()) - {"system"} | {"best"}
+_NEVER_WEIGHTED = frozenset().union(*KEYS.values()) - {"system", "live", "liverank"} | {"best"}
 
 
 def first_named(columns: Iterable[str], names: Iterable[str]) -> str | None:
@@ -128,6 +130,7 @@ class Roles:
     candidate_id: str | None
     position: str | None
     finish_reason: str | None
+    user: str | None
     packed: str | None
     prompt_parts: list[str]  # beside the source: Alpaca's instruction, or its chat messages
     possible_features: list[str]
@@ -197,7 +200,7 @@ def _may_play(role: str, cells: Sequence[float | None]) -> bool:
     """A column of numbers called ``model`` may number the models, or hold a model's score."""
     if role == "position":
         return None not in cells
-    if role in ("id", "candidate_id") or None in cells or not cells:
+    if role in ("id", "candidate_id", "user") or None in cells or not cells:
         return True
     return role == "system" and all(
         cell is not None and cell >= 0 and cell % 1 == 0 for cell in cells

@@ -159,7 +159,7 @@ def collect(
     offsets, ids, statistics = Bounds(new_spool()), [], []
     parts: dict[str, Any] = {name: Texts(new_spool) for name in (*ROW_TEXTS, *LIST_TEXTS)}
     parts |= {name: Numbers(new_spool(), dtype) for name, dtype in ROW_NUMBERS.items()}
-    allow_missing, from_decoder = False, True
+    allow_missing, from_decoder, has_ids = False, True, False
     for block in blocks:
         if first is None:
             first, features = block, _Features(new_spool, dtype or block.features.dtype)
@@ -174,6 +174,7 @@ def collect(
             statistics.append(block.statistics)
         allow_missing |= block.allow_missing
         from_decoder &= block.from_decoder
+        has_ids |= block.has_ids
     if first is None:
         return None
     columns = {name: part.column() for name, part in parts.items()}
@@ -188,8 +189,10 @@ def collect(
         metric=first.metric,
         allow_missing=allow_missing,
         from_decoder=from_decoder,
+        has_ids=has_ids,
         dense_names=first.dense_names,
         id_shift=first.id_shift,
+        counts_from_one=first.counts_from_one,
         **columns,
     )
 
@@ -244,7 +247,8 @@ def gather(runs: Pool, order: np.ndarray, bounds: np.ndarray) -> Pool:
     if pool.stated_position is not None:
         places = np.arange(pool.offsets[-1]) - pool.offsets[:-1].repeat(np.diff(pool.offsets))
         if np.ptp(pool.stated_position - places) == 0:  # the order now says it all
-            pool = replace(pool, stated_position=None)
+            from_one = bool(pool.stated_position[0] == 1)
+            pool = replace(pool, stated_position=None, counts_from_one=from_one)
     return replace(pool, **_list_texts(runs, order, bounds))
 
 
@@ -261,7 +265,9 @@ def _list_texts(runs: Pool, order: np.ndarray, bounds: np.ndarray) -> dict[str, 
     columns = {name: getattr(runs, name) for name in LIST_TEXTS}
     columns = {name: column.take(order) for name, column in columns.items() if column is not None}
     return {
-        name: TextColumn.from_strings(
+        name: column.take(bounds[:-1])  # a list that several people asked for counts as one's
+        if name == "askers"
+        else TextColumn.from_strings(
             _one_source(column.between(start, stop), runs.ids[order[start]])
             for start, stop in pairwise(bounds)
         )

@@ -18,7 +18,7 @@ ROW_NUMBERS = {
     "live_rank": np.float64,
     "stated_position": np.float64,
 }
-LIST_TEXTS = ("sources", "messages", "contexts")
+LIST_TEXTS = ("sources", "messages", "contexts", "askers")
 
 
 def default_names(n_features: int) -> tuple[str, ...]:
@@ -51,7 +51,9 @@ class Pool:
     finish_reasons: TextColumn | None = None  # for each row: why its text ends, such as "length"
     contexts: TextColumn | None = None  # for each list: facts about the request as JSON, or ""
     messages: TextColumn | None = None  # for each list: the source's chat messages as JSON, or ""
+    askers: TextColumn | None = None  # for each list: the user whose request it answers, or ""
     stated_position: np.ndarray | None = None  # for each row; kept only if they skip numbers
+    counts_from_one: bool = False  # whether the stated positions were 1, 2, 3, ...
     # Other sparse features may be named after what a person wrote or is.
     from_decoder: bool = False
     dense_names: tuple[str, ...] = ()  # the features that were dense before sparse ones joined them

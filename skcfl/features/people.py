@@ -20,7 +20,9 @@ def people_of(lists: NBest) -> np.ndarray:
     people = np.where(sources != 0, len(index) + _numbered(sources), people)
     if (users := getattr(lists, "user", None)) is not None:
         people = np.where(users.astype(str) != "", 2 * len(index) + _numbered(users), people)
-    return _numbered(people)
+    # The words are those of whoever asked, even if many others rated the answers.
+    askers = text_keys(pool.askers, index, index + 1)
+    return _numbered(np.where(askers != 0, 3 * len(index) + _numbered(askers), people))
 
 
 def _numbered(values: np.ndarray) -> np.ndarray:

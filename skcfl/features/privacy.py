@@ -67,7 +67,8 @@ def rare_columns(lists: NBest, start: Any = None) -> np.ndarray:
     elif np.shape(start) == rare.shape:
         rare &= np.equal(start, 0)
     rare &= ~_shared(lists, rare)
-    people = "users" if getattr(lists, "user", None) is not None else "different inputs"
+    has_users = getattr(lists, "user", None) is not None or pool.askers is not None
+    people = "users" if has_users else "different inputs"
     if rare.all():
         raise InputError(
             f"No feature is shared by {MIN_PEOPLE} {people}. The name of a rarer word or sparse "

@@ -20,7 +20,7 @@ from skcfl.data.splits import text_keys
 from skcfl.features.names import is_computed
 from skcfl.features.routes import is_routed
 
-# Bytes for each row: 4 while the sketch is short, and never fewer than 1.5.
+# Bytes for each key: 4 while the sketch is short, and never fewer than 1.5.
 _AMPLE, _LEAST, _SHORT = 4, 1.5, 1 << 17
 _PROBES = 10
 _MERGED_ID = re.compile(r"(?:#\d+\+*)+$")  # what merge_logs adds
@@ -39,8 +39,8 @@ class Sketch:
     def of(cls, *logs: Any) -> Self:
         """From logs in memory or in shards."""
         shards = [as_shards(each) for each in logs]
-        n_rows = sum(count for each in shards for count in each.map(len))
-        size = int(max(min(_AMPLE * n_rows, _SHORT), _LEAST * n_rows, 256))
+        n_keys = sum(count for each in shards for count in each.map(_count_keys))
+        size = int(max(min(_AMPLE * n_keys, _SHORT), _LEAST * n_keys, 256))
         parts = [part for each in shards for part in each.map(_bits, size)]
         return cls(np.bitwise_or.reduce(parts).tobytes())
 
@@ -59,15 +59,38 @@ class Sketch:
 
     def _has(self, inputs: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
         bits = np.unpackbits(np.frombuffer(self.bits, np.uint8)).view(bool)
-        return np.all([bits[at] for at in _places(inputs, outcomes, len(bits))], axis=0)
+        return np.any(
+            [
+                np.all([bits[at] for at in _places(keys, outcomes, len(bits))], axis=0)
+                for keys in inputs.T
+            ],
+            axis=0,
+        )
 
 
 def input_keys(logs: BanditLog) -> np.ndarray:
-    """A hash of each row's id and content. The features are content only where no text is."""
+    """A column with a hash of each row's id and content.
+
+    Ids that only count lines change when a file is cut or sorted. Such a log gets a second column,
+    in which content that does not recur stands by itself.
+    """
     if logs._input_keys is not None:
         return logs._input_keys
+    keys = _with_content(_id_keys(logs.ids), logs)
+    if storage(logs)[0].has_ids:
+        return keys[:, None]
+    bare = _with_content(np.zeros_like(keys), logs)
+    contents, counts = np.unique(bare[np.unique(keys, return_index=True)[1]], return_counts=True)
+    return np.column_stack([keys, np.where(np.isin(bare, contents[counts == 1]), bare, keys)])
+
+
+def _count_keys(logs: BanditLog) -> int:
+    return len(logs) * (1 if storage(logs)[0].has_ids else 2)
+
+
+def _with_content(keys: np.ndarray, logs: BanditLog) -> np.ndarray:
+    """The features are content only where no text is."""
     (pool, index), (features, starts, stops) = storage(logs), spans(logs)
-    keys = _id_keys(logs.ids)
     # A call stays the same call when a longer log offers it more models.
     for column in pool.texts, None if is_routed(logs) else pool.systems:
         keys = _mixed(keys) + text_keys(column, starts, stops)
@@ -113,9 +136,10 @@ def _outcome_keys(logs: BanditLog) -> np.ndarray:
 
 
 def _bits(logs: BanditLog, size: int) -> np.ndarray:
-    bits = np.zeros(8 * size, bool)
-    for at in _places(input_keys(logs), _outcome_keys(logs), len(bits)):
-        bits[at] = True
+    bits, outcomes = np.zeros(8 * size, bool), _outcome_keys(logs)
+    for keys in input_keys(logs).T:
+        for at in _places(keys, outcomes, len(bits)):
+            bits[at] = True
     return np.packbits(bits)
 
 

@@ -15,6 +15,7 @@ from skcfl import (
     PerCandidate,
     TextFeatures,
     evaluate,
+    read_log,
     read_weights,
     write_weights,
 )
@@ -55,6 +56,18 @@ def test_a_row_is_the_same_if_its_id_content_choice_and_rating_are():
     assert not any(seen.holds(each).any() for each in others)
 
 
+def test_rows_without_ids_are_known_wherever_they_stand():
+    def read(numbers, prompt):
+        rows = [{"prompt": prompt(n), "candidates": ["a", "b"], "shown": 0} for n in numbers]
+        return read_log([row | {"rating": n % 2} for row, n in zip(rows, numbers, strict=True)])
+
+    held = Sketch.of(read(range(400), str)).holds(read(range(599, 199, -1), str))
+    assert held.tolist() == [False] * 200 + [True] * 200
+    # A prompt that recurs is asked anew, so only its line can say that it is the same row.
+    old, new = (read(numbers, lambda n: str(n % 50)) for numbers in (range(400), range(401, 801)))
+    assert Sketch.of(old).holds(old).all() and not Sketch.of(old).holds(new).any()
+
+
 def test_rows_are_known_after_a_merge_has_renamed_them():
     old, new = texts_log(0), texts_log(1)
     assert Sketch.of(merge_logs([old, new])).holds(new).all()
@@ -80,7 +93,7 @@ def test_features_are_content_in_any_order_and_through_a_scaler(uniform_log):
 def test_the_sketch_of_a_long_log_is_short_and_seldom_wrong(uniform_log):
     logs, other = uniform_log(100_000, size=2), uniform_log(20_000, size=2, seed=1)
     seen = Sketch.of(logs)
-    assert len(seen.bits) == 150_000
+    assert len(seen.bits) == 2 * 150_000  # as its ids only count the lists
     assert seen.holds(logs).all()
     assert seen.holds(other).mean() < 0.005
 

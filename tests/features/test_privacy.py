@@ -174,3 +174,16 @@ def test_people_are_counted_as_sets_would(monkeypatch):
     expected = [len(set(people_of(logs)[held])) < MIN_PEOPLE for held in rows[index].any(axis=1).T]
     assert rare_columns(logs).tolist() == expected
     assert 10 < sum(expected) < 50
+
+
+@pytest.mark.parametrize("column", ["user_id", "Username"])
+def test_the_user_may_stand_beside_the_lists_or_the_pairs(column, tmp_path):
+    def rows(user):
+        about = [{"id": n, column: user(n), "prompt": f"question {n}"} for n in range(40)]
+        return [each | {"chosen": "zq77 day", "rejected": "fair day"} for each in about]
+
+    for user, is_named in (str, True), (lambda n: "alice", False):
+        (path := tmp_path / "lists.json").write_text(json.dumps(rows(user)))
+        ratings = [{"id": n, "chosen": n % 2, "reward": n % 2, "rater": n} for n in range(40)]
+        assert names_secret(skcfl.read_log(ratings, read_nbest(path))) == is_named
+        assert names_secret(skcfl.io.read_pairs(rows(user))) == is_named

@@ -43,9 +43,9 @@ OTHER_NAMES = {
     "propensity": "probabilities probs",
     "edit": EDIT_NAMES,
     "time": "timestamp ts datetime start_time created_at created logged_at event_time "
-    "request_time date time",
-    "user": "user_id user end_user customer_id account_id rater_id rater annotator_id "
-    "annotator worker_id session_id",
+    "request_time date time updated_at",
+    "user": f"{column_roles.OTHER_NAMES['user']} rater_id rater annotator_id annotator worker_id "
+    "session_id",
     "kind": "score_name metric_name feedback_key feedback_type score_type event_type metric kind "
     "criterion aspect dimension scale key event name type",
 }

@@ -168,7 +168,7 @@ def find_picks(
             "position instead."
         )
     roles: list[str] = [role for role in ("chosen", "live", "best") if role in columns]
-    picks = {role: candidates.named_in(columns[role]) for role in roles}
+    picks = {role: _named_in(candidates, columns[role], role) for role in roles}
     has_text, has_id = "text" in columns and pool.texts is not None, "candidate_id" in columns
     if "chosen" in picks and not (has_text or has_id or is_confirmed):
         candidates.require_a_start({columns[role]: each for role, each in picks.items()})
@@ -181,6 +181,16 @@ def find_picks(
     if has_text:
         picks["chosen"] = candidates.with_text(columns["text"], chosen, options.skip_unmatched)
     return picks
+
+
+def _named_in(candidates: Candidates, column: str, role: str) -> np.ndarray:
+    try:
+        return candidates.named_in(column)
+    except InputError as error:
+        if role == "chosen":
+            raise
+        advice = f"If that column means something else, give the empty name for {option(role)}."
+        raise InputError(f"{error} {advice}") from None
 
 
 def _served_picks(
@@ -227,6 +237,13 @@ def unstated_picks(
         is_sure = lists.live is not None or set(table.columns) <= set(columns.values())
         live = picks.get("best", picks.get("live", live_picks(lists) if is_sure else None))
         if live is not None:
+            for column in _unread(table, columns):
+                if candidates.names_others(column, live):
+                    raise InputError(
+                        f"{table.name}: {column!r} names other candidates than the live system's "
+                        f"picks. If it says what was shown, name it with {option('chosen')}; "
+                        "otherwise remove it."
+                    )
             account.notes.append("What was shown is taken to be the live system's pick.")
             return live
     raise InputError(

@@ -168,9 +168,13 @@ class Candidates:
 
     def require_a_start(self, positions: dict[str, np.ndarray]) -> None:
         """Refuse the first of these columns if none of them shows where the count starts."""
-        counted = [each[self._numbered.get(name, slice(0))] for name, each in positions.items()]
-        column = next(iter(positions))
-        enough = 1 if column_key(column) == "rank" else ENOUGH_ROWS
+        column, from_one = next(iter(positions)), self.pool.counts_from_one
+        rows = self.needed | (not from_one)  # against the lists' own count, a 0 may be a blank
+        counted = [each[rows & self._numbered.get(name, False)] for name, each in positions.items()]
+        is_likely = column_key(column) == "rank" or (
+            from_one and column_key(column) not in _OUR_POSITIONS
+        )
+        enough = 1 if is_likely else ENOUGH_ROWS
         if (counted[0] >= 0).sum() >= enough and all(each.all() for each in counted):
             raise InputError(
                 f"{self.table.name}: {column} is never 0, so it may count from 1. "
@@ -208,6 +212,15 @@ class Candidates:
         found, counts = self._search(column, self.pool.systems, self.needed)
         if (counts[self.needed] == 1).all() and self.table.strings(column).n_unique() > 1:
             self._refuse_rivals(column, "system", positions, found)
+
+    def names_others(self, column: str, positions: np.ndarray) -> bool:
+        """Whether the column names a candidate in every row, and not always these."""
+        for names in (self.pool.systems, self.pool.texts, self.pool.candidate_ids):
+            if names is not None and self._search(column, names, _first_of(self.needed))[1].any():
+                found, counts = self._search(column, names, self.needed)
+                if counts[self.needed].all() and ((found != positions) & (counts == 1)).any():
+                    return True
+        return False
 
     def _only_one(
         self, column: str, names: TextColumn | None, rows: np.ndarray, what: str
@@ -265,6 +278,10 @@ class Candidates:
                 f" The nearest is {_nearest(self.table.texts(column)[row], texts)!r:.200}.{advice}"
             )
         self._refuse(is_bad, column, "which is no candidate of list {id}.", advice)
+
+
+def _first_of(rows: np.ndarray) -> np.ndarray:
+    return rows & (rows.cumsum() == 1)
 
 
 def _key(text: str) -> str:

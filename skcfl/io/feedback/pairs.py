@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skcfl.column_roles import KEYS, column_key, first_named
+from skcfl.column_roles import KEYS, OTHER_NAMES, column_key, first_named
 from skcfl.data.nbest import NBest, as_nbest, storage, view_of
 from skcfl.data.pairs import Pairs
 from skcfl.exceptions import InputError, note, some_of, warn
@@ -15,7 +15,13 @@ from skcfl.io.feedback.columns import ID_NAMES, Options
 from skcfl.io.feedback.matching import Candidates, list_numbers
 from skcfl.io.feedback.sources import first_rows, open_table
 from skcfl.io.files.json_text import parse_json
-from skcfl.io.nbest.formats.layouts import FailedRequest, Record, message_text, plain_record
+from skcfl.io.nbest.formats.layouts import (
+    SYSTEM_PROMPT_KEYS,
+    FailedRequest,
+    Record,
+    message_text,
+    plain_record,
+)
 from skcfl.io.nbest.from_table import lists_from_table
 from skcfl.io.table import Table
 
@@ -193,7 +199,11 @@ def _from_texts(table: Table, layout: Layout) -> Pairs:
     given = (
         first_named(table.columns, ["input"]) if column_key(prompt or "") == "instruction" else None
     )
-    if unread := set(table.columns) - {*layout, prompt, given, *models}:
+    shared = {
+        "system_prompt": first_named(table.columns, (*SYSTEM_PROMPT_KEYS, "system")),
+        "user_id": first_named(table.columns, OTHER_NAMES["user"].split()),
+    }
+    if unread := set(table.columns) - {*layout, prompt, given, *models, *shared.values()}:
         note(
             f"{table.name}: these columns are no part of the texts: {some_of(sorted(unread), 20)}."
         )
@@ -207,7 +217,8 @@ def _from_texts(table: Table, layout: Layout) -> Pairs:
         about = (
             {"instruction": asked, "input": record.get(given, "")} if given else {"prompt": asked}
         )
-        return [{"candidates": candidates} | (about if any(about.values()) else {})]
+        own = {key: record.get(column) for key, column in shared.items() if column}
+        return [{"candidates": candidates} | own | (about if any(about.values()) else {})]
 
     lists = _by_prompt(lists_from_table(table.expanded(as_list))[0])
     are_equal = np.array([first == second for first, second in lists.texts or ()])
@@ -244,7 +255,7 @@ def _by_prompt(lists: NBest) -> NBest:
     pool, number_of = storage(lists)[0], defaultdict[Any, int](count().__next__)
     prompts = zip(pool.sources or [""] * len(pool), pool.messages or [""] * len(pool), strict=True)
     ids = [number_of[prompt if any(prompt) else at] for at, prompt in enumerate(prompts)]
-    return view_of(replace(pool, ids=np.array(ids)))
+    return view_of(replace(pool, ids=np.array(ids), has_ids=True))
 
 
 def _from_grades(table: Table) -> Pairs:

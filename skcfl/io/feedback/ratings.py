@@ -12,6 +12,7 @@ from skcfl.io.feedback.columns import Options, with_columns
 from skcfl.io.feedback.scales import (
     change_of_scale,
     differ_in_scale,
+    labels_in_header,
     scale_in_header,
     span,
     strays,
@@ -43,7 +44,7 @@ _NAMED_SCALES: dict[str, list[Range]] = {
 }
 # People's ratings, which forms count from 1 as often as from 0, and the tops of their usual scales.
 _RATING, _USUAL_TOPS = (
-    {"rating", "ratings", "csat", "satisfaction", "likert", "feedback"},
+    {"rating", "ratings", "csat", "satisfaction", "likert", "feedback", "star", "stars"},
     (5, 7, 10),
 )
 # Words after which we ask which way is better. Time and money may be the user's or ours.
@@ -58,7 +59,11 @@ _COST = re.compile(
     r"|inaccura(te|cy)|irrelevant|inappropriate|offensive|abus(e|ive)|unhappy|unsatisfied|unresolved"
     r"|(frustrat|dissatisf|complain|regenerat|escalat|abandon|churn|bounce|refund|fail|reject).*"
 )
-_OPPOSITE = {"up", "good", "positive", "dwell", "watch", "reading"}  # as in thumbs_up_down
+# Beside one of these, the others are no costs, as in thumbs_up_down and dwell_time.
+_CANCELLED = {"up": {"down"}, "good": {"bad"}, "positive": {"negative"}} | {
+    word: {"time", "duration", "seconds", "ms"} for word in ("dwell", "watch", "reading")
+}
+_LOW_LABELS = {"poor", "worst", "terrible", "awful", "no", "low", "lowest", "useless", "disagree"}
 _STATE_IT = "give the range with reward_range= (--reward-range)"
 
 
@@ -124,7 +129,8 @@ def read_rewards(
     elif (stated := _stated_range(names, rewards, unit)) is None:
         _require_one_scale(table, column, rewards)
         stated = _range_by_word([*names, str(table.values(column)[rewards.argmax()])], rewards)
-    if stated is None and not has_blanks:
+    has_only_a_top = options.reward_range is None and unit == NUMBER and any(map(top_in, names))
+    if (stated is None or has_only_a_top) and not has_blanks:
         _refuse_unclear_zeros(table, column, names, rewards)
     if stated is not None:
         why = (
@@ -181,9 +187,18 @@ def _kind(
 
 
 def _is_cost(name: str) -> bool:
-    words = words_in(name)
-    is_cost = any(_COST.fullmatch(w) or _COST.fullmatch(w.removesuffix("s")) for w in words)
-    return is_cost and (_OPPOSITE.isdisjoint(words) or "not" in words)
+    """Whether less may be better. Where a scale's ends have labels, a poor lowest one says no."""
+    if not (labels := labels_in_header(name)):
+        return _speaks_of_cost(name)
+    lowest = labels[min(labels)] if min(labels) <= 1 else ""
+    is_poor = _speaks_of_cost(lowest) or not _LOW_LABELS.isdisjoint(words_in(lowest))
+    return not is_poor or _speaks_of_cost(name.partition("=")[0])
+
+
+def _speaks_of_cost(text: str) -> bool:
+    words = set(words_in(text))
+    words -= {each for word in words for each in _CANCELLED.get(word, ())}
+    return any(_COST.fullmatch(w) or _COST.fullmatch(w.removesuffix("s")) for w in words)
 
 
 def _one_unit(table: Table, column: str, rewards: np.ndarray, units: np.ndarray) -> str:

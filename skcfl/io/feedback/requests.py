@@ -235,12 +235,13 @@ def nested_lists(
     read = [*options.context, price_column(table, options) or "", "context" * bool(options.context)]
     feedback += [column for column in table.columns if first_named([column], read)]
     plain = {"id": pl.Series(np.arange(len(table))), name: table.frame[key]}
+    if first_named(table.columns, ["messages"]):  # beside which it may be the system prompt
+        feedback = [column for column in feedback if column != "system"]
     records = with_columns(table, plain, feedback)
     lists, rows = lists_from_table(records, not_features, options.allow_missing, {"live": live})
     table, pool = table.take(lists.ids), storage(lists)[0]
-    if own_id is not None:
-        pool = replace(pool, ids=table.ids(own_id))
-    return view_of(pool), rows, table
+    ids = pool.ids if own_id is None else table.ids(own_id)
+    return view_of(replace(pool, ids=ids, has_ids=own_id is not None)), rows, table
 
 
 def _require_order(rows: Table, column: str, offsets: np.ndarray) -> None:

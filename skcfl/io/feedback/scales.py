@@ -19,6 +19,11 @@ def scale_in_header(name: str) -> tuple[float, float] | None:
     return (float(found[1]), float(found[2])) if found and int(found[1]) < int(found[2]) else None
 
 
+def labels_in_header(name: str) -> dict[int, str]:
+    """As in ``Rating (1 = best, 5 = worst)``."""
+    return {int(number): label for number, label in re.findall(r"(-?\d+) ?= ?(\D+)", name)}
+
+
 def top_in(name: str) -> float | None:
     """As in ``Rating (out of 5)``."""
     return float(found[1]) if (found := _TOP.search(name)) else None
@@ -58,17 +63,22 @@ def _many(n_rows: int, most: float = ENOUGH_ROWS) -> float:
 def _off_the_ladder(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Stars and thumbs are consecutive whole numbers that end sharply, while counts thin out."""
     ladders = np.cumsum(np.diff(values, prepend=values[0]) > 1)
-    rungs = np.flatnonzero(ladders == np.bincount(ladders, counts).argmax())
-    if (values % 1).any() or len(rungs) < 2 or 2 * counts[rungs].sum() <= counts.sum():
+    # Most requests are unrated, so a marker for that may outnumber all the ratings.
+    votes = np.minimum(counts, np.sort(counts)[-2:][0])
+    rungs = np.flatnonzero(ladders == np.bincount(ladders, votes).argmax())
+    if (values % 1).any() or len(rungs) < 2 or 2 * votes[rungs].sum() <= votes.sum():
         return np.zeros(len(values), bool)
-    is_sharp = counts >= _many(counts.sum())
+    is_sharp = counts >= _many(counts[rungs].sum())
     below = (values < values[rungs[0]]) & is_sharp[rungs[0]]
     above = (values > values[rungs[-1]]) & is_sharp[rungs[-1]]
     return below | above
 
 
 def _far_off(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Going out from the median: all beyond a gap ten times as wide as what came before it."""
+    """Going out from the median: all beyond a gap ten times as wide as what came before it.
+
+    Half as wide will do before a value that recurs, as a marker does and a long tail does not.
+    """
     distances = abs(values - values[np.searchsorted(counts.cumsum(), counts.sum() / 2)])
     order = distances.argsort()
     spread = np.maximum.accumulate(values[order]) - np.minimum.accumulate(values[order])
@@ -76,5 +86,6 @@ def _far_off(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     # A scale shows in values that recur: a few tiny rewards among zeros are none.
     varied = inside - np.maximum.accumulate(counts[order])
     is_scale = varied >= np.maximum(_many(counts.sum(), ENOUGH_ROWS / 2), counts.sum() - inside)
-    is_edge = is_scale[:-1] & (np.diff(distances[order]) > 10 * spread[:-1])
+    wide = np.where(counts[order] > 1, 5, 10)
+    is_edge = is_scale[:-1] & (np.diff(distances[order]) > wide[1:] * spread[:-1])
     return distances > distances[order][:-1][is_edge].min(initial=np.inf)

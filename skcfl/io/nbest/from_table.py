@@ -74,8 +74,8 @@ class TableReader:
         name = self._file.name
         if self._failed:
             warn(f"{name}: these requests have no answer, and no list: {some_of(self._failed)}.")
-        # pandas saves row numbers unasked.
-        unread = self._file.unread.difference(self._not_features)
+        # pandas saves row numbers unasked. Of a message and its logprobs, what counts is read.
+        unread = self._file.unread.difference(self._not_features, ("message", "logprobs"))
         if named := [
             n for n in self._columns if n in unread and not re.match("Unnamed|_*index", n)
         ]:
@@ -130,6 +130,7 @@ class TableReader:
         matrix, names = (
             self._unpacked(table, roles.packed) if roles.packed else self._wide(table, features)
         )
+        askers = _column(table.strings(roles.user)) if roles.user else None
         block = Pool(
             matrix,
             np.append(starts, len(table)),
@@ -142,6 +143,8 @@ class TableReader:
             systems=_names(table, roles.system),
             candidate_ids=_names(table, roles.candidate_id),
             finish_reasons=_names(table, roles.finish_reason),
+            askers=None if askers is None else askers.take(starts),
+            has_ids=self._has_ids is not False,
             live=_live(table, roles),
             live_rank=table.numbers(roles.live_rank) if roles.live_rank else None,
             stated_position=table.numbers(roles.position) if roles.position else None,

@@ -14,7 +14,7 @@ from skcfl.data.collect import MemorySpool, Spool, grouped
 from skcfl.data.merge import chained, share_ids, without_duplicates
 from skcfl.data.nbest import NBest, flat_pool, view_of
 from skcfl.data.pool import Pool
-from skcfl.exceptions import InputError, note
+from skcfl.exceptions import InputError, note, some_of
 from skcfl.hookspecs import Format
 from skcfl.io.files import limits
 from skcfl.io.files.streams import (
@@ -166,6 +166,16 @@ def read_rows(
         if pools[-1].texts is not pool.texts and not (strip_subwords or strip_traces):
             file.unread.add("the segment marks")
         files.append(file)
+    unnamed = [
+        file.name
+        for pool, file in zip(pools, files, strict=True)
+        if not pool.has_ids and pool.sources is None
+    ]
+    if len(unnamed) > 1:
+        raise InputError(
+            f"{some_of(unnamed)} have neither ids nor prompts, so they may hold different inputs, "
+            "or more candidates for the same ones. Give each record an id, or join the files."
+        )
     runs = chained(pools, [file.name for file in files], new_spool)
     return FileRows(
         runs,

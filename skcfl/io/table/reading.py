@@ -94,6 +94,11 @@ def _are_messages(cell: Any) -> bool:
 def folder_blocks(source: Path) -> Iterator[Table]:
     """A folder of Parquet parts, as Spark and Dask write it."""
     name = display_name(source)
+    if any(any(source.glob(log)) for log in ("_delta_log", ".hoodie", "metadata/*.metadata.json")):
+        raise InputError(
+            f"{name} is a Delta, Hudi or Iceberg table, whose files also hold rows that were "
+            "deleted. Export it as Parquet, or pass it as a data frame."
+        )
     parts = sorted(
         (part for part in source.rglob("*") if part.suffix in (".parquet", ".pq")),
         key=lambda part: (part.parent, len(part.name), part.name),  # part.2 before part.10

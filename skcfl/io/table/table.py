@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from skcfl.column_roles import column_key
-from skcfl.dates import as_seconds
+from skcfl.dates import COMPACT, as_seconds
 from skcfl.exceptions import InputError, some_of
 from skcfl.io.files.csv_text import GUARDED
 from skcfl.io.table import spellings
@@ -215,7 +215,8 @@ class Table:
 
     def times(self, column: str) -> np.ndarray:
         """Dates as seconds since 1970, numbers as they are, and NaN for blanks."""
-        if self._cells(column).dtype.is_numeric():
+        is_numeric = self._cells(column).dtype.is_numeric()
+        if is_numeric and not self.strings(column).str.contains(f"^{COMPACT}").all():
             return self.numbers(column)
         texts = self.strings(column).set(pl.Series(self.blank(column)), None).to_list()
         return as_seconds(texts, lambda is_bad, why: self.refuse(is_bad, column, why))

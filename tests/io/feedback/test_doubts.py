@@ -299,3 +299,78 @@ def test_a_request_may_go_by_its_systems(candidates):
 def test_a_prompt_under_an_unknown_name_is_named(noted):
     with noted("not read: context"):
         read_log([{"context": "say hi", "candidates": ["a", "b"], "shown": 0, "rating": 1}])
+
+
+@pytest.mark.parametrize(
+    ("name", "ratings"),
+    [
+        ("rating", np.where(IDS % 3, -1, IDS % 5 + 1)),
+        ("rating", np.where(IDS % 3, 99, IDS % 5 + 1)),
+        ("score", np.where(IDS % 19, IDS % 101, 999)),
+        ("Rating (out of 5)", IDS % 6),
+        ("stars_out_of_5", IDS % 6),
+    ],
+)
+def test_a_marker_for_unrated_is_no_rating_however_common(name, ratings):
+    with pytest.raises(InputError, match="unrated"):
+        read({"reward": name}, **{name: ratings})
+
+
+def test_the_labels_of_a_scale_say_whether_to_ask_which_way_is_better():
+    for name in "Rating (1=best, 5=worst)", "Rating (5 = poor, 1 = excellent)", "failed_follow_up":
+        with pytest.raises(InputError, match="Say which way is better"):
+            read({"reward": name}, **{name: IDS % 5 + 1})
+    for name in "Rating (1 = poor, 5 = excellent)", "q1 (1=not at all, 5=very)", "dwell_time":
+        assert read({"reward": name}, **{name: IDS % 5 + 1}).reward[4] == 5
+
+
+@pytest.mark.parametrize(("column", "cells"), [("engine", ["x", "y"]), ("said", ["same", "other"])])
+def test_the_live_pick_does_not_stand_in_for_a_column_that_names_another(column, cells):
+    lists = NBest(texts=LISTS.texts, systems=LISTS.systems, live=[0] * 200)
+    table = pd.DataFrame({"id": IDS, "reward": IDS % 2, "comment": "same", column: cells * 100})
+    with pytest.raises(InputError, match=f"'{column}' names other candidates"):
+        read_log(table, lists)
+    assert not read_log(table.drop(columns=column), lists).chosen.any()
+
+
+def test_positions_follow_the_numbers_that_the_lists_state():
+    def lists(column, numbers):
+        rows = [{"id": i, column: n, "text": f"t{n}"} for i in range(3) for n in numbers]
+        return NBest.from_frame(pd.DataFrame(rows))
+
+    ratings = pd.DataFrame({"id": [0, 1, 2], "choice_index": [0, 1, 2], "reward": [1, 0, 1]})
+    choices = [{"index": n, "message": {"content": f"t{n}"}} for n in (2, 0, 1)]
+    for given in (
+        lists("choice_index", (2, 0, 1)),
+        [{"id": i, "choices": choices} for i in range(3)],
+    ):
+        logs = read_log(ratings, given)
+        assert logs.texts_at(logs.chosen) == ["t0", "t1", "t2"]
+    ratings = pd.DataFrame({"id": [0, 1, 2], "position": [1, 2, 0], "reward": [1, 0, None]})
+    with pytest.raises(InputError, match="may count from 1"):
+        read_log(ratings, lists("position", (1, 2, 3)))
+
+
+def read_at(*times):
+    return read_log([{"models": ["a", "b"], "shown": 0, "rating": 1, "ts": t} for t in times])
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "2025-03-25 12:00:00 UTC+02:00",
+        "Tue Mar 25 2025 11:00:00 GMT+0100 (Central European Standard Time)",
+        "2025-03-25 02:00 PST",
+        "25 Mar 2025 10:00 GMT",
+        "20250325100000",
+        202503251000,
+    ],
+)
+def test_a_time_is_the_same_in_any_zone_and_spelling(time):
+    assert read_at(time).time == read_at("2025-03-25T10:00Z").time
+
+
+@pytest.mark.parametrize("time", ["2025-03-25 10:00 IST", "25-03-26"])
+def test_a_time_with_several_readings_is_refused(time):
+    with pytest.raises(InputError, match="clear year and zone"):
+        read_at(time)

@@ -16,6 +16,7 @@ from scipy import sparse
 
 from skcfl import InputError, NBest, SkcflWarning, read_log, read_nbest, write_nbest
 from skcfl.column_roles import can_head_a_feature
+from skcfl.io import read_pairs
 from skcfl.metrics import corpus_score
 
 pytestmark = pytest.mark.filterwarnings("error::skcfl.SkcflWarning")
@@ -340,7 +341,7 @@ def test_unknown_json_is_refused_by_name(read, record, message):
     "name",
     ["clicked", "stars", "was_shown", "pscore", "Thumbs Up", "isCorrect", "num_likes",
      "Rating (1-5)", "rank_in_beam", "is_best", "sentence_bleu", "dwell_time", "doc_no",
-     "human_score", "action_prob", "relevance", "user_id", "sample_idx", "timestamp", "row",
+     "human_score", "action_prob", "relevance", "team_id", "sample_idx", "timestamp", "row",
      "overall_rating", "click_through", "inverse_propensity", "nbest_rank", "timestamp_ms"],
 )  # fmt: skip
 def test_outcomes_and_bookkeeping_are_left_out_and_named(noted, read, name):
@@ -433,3 +434,59 @@ def test_small_lists_need_no_heavy_import(noted, tmp_path):
 def test_a_text_or_prompt_under_an_unknown_key_is_named(noted, read, record):
     with noted("not read: words"):
         read(record)
+
+
+@pytest.mark.parametrize(
+    "about",
+    [
+        {"system": "Be brief.", "messages": [{"role": "user", "content": "Hi"}]},
+        {"system_prompt": "Be brief.", "prompt": "Hi"},
+        {
+            "messages": [
+                {"type": "system", "content": "Be brief."},
+                {"type": "human", "content": "Hi"},
+            ]
+        },
+    ],
+)
+def test_a_system_prompt_is_a_turn_of_its_own(read, about):
+    turns = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
+    record = about | {"id": 0, "candidates": ["a", "b"]}
+    assert read(record).messages == [turns]
+    assert read_log([record | {"shown": 0, "rating": 1}]).messages == [turns]
+    pair = {"system": "Be brief.", "question": "Hi", "chosen": "a", "rejected": "b"}
+    assert read_pairs([pair]).messages == [turns]
+
+
+@pytest.mark.parametrize("logprobs", [None, {"content": []}])
+def test_a_choice_that_openai_blocked_has_the_lowest_logprob(read, logprobs):
+    answer = {"message": {"content": "a"}, "logprobs": {"content": [{"logprob": -3}]}}
+    blocked = {"message": {}, "finish_reason": "content_filter", "logprobs": logprobs}
+    assert read({"id": "x", "choices": [answer, blocked]})[0].tolist() == [[-3], [-4]]
+
+
+def test_tool_calls_count_beside_a_text(read):
+    choices = [{"message": {"content": "Wait.", "tool_calls": [{"name": n}]}} for n in "ab"]
+    texts = [f'Wait.\n[{{"name": "{n}"}}]' for n in "ab"]
+    assert read({"id": "x", "choices": choices}).texts == [texts]
+
+
+def test_files_without_ids_or_prompts_are_not_joined_line_by_line(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.jsonl").write_text(json.dumps({"candidates": [name, "c"]}))
+    with pytest.raises(InputError, match="neither ids nor prompts"):
+        read_nbest(sorted(tmp_path.iterdir()))
+
+
+def test_a_table_that_keeps_its_deleted_rows_is_refused(tmp_path):
+    (tmp_path / "_delta_log").mkdir()
+    write_nbest(NBest(texts=[["a", "b"]]), tmp_path / "part-0.parquet")
+    with pytest.raises(InputError, match="rows that were deleted"):
+        read_nbest(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["live", "live_rank"])
+def test_a_column_with_a_weight_is_a_feature_whatever_its_name(name, tmp_path, skcfl_command):
+    (lists := tmp_path / "lists.csv").write_text(f"id,text,f,{name}\n0,a,1,1\n0,b,2,1\n0,c,3,0\n")
+    (weights := tmp_path / "w.json").write_text(json.dumps({"f": 1, name: 2}))
+    assert skcfl_command("rerank", lists, "--weights", weights).stdout == "b\n"

@@ -7,6 +7,7 @@ import json
 from contextlib import suppress
 from functools import lru_cache
 from math import log
+from operator import itemgetter
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ CANDIDATE_KEYS = (
 LIST_KEYS = (*CANDIDATE_KEYS, "models", "systems")
 # A record with objects or lists under one of these keys may stand for a whole request.
 NESTING_KEYS = frozenset((*LIST_KEYS, "response", "output", "error", "promptfeedback"))
+SYSTEM_PROMPT_KEYS = ("system_prompt", "system_message")
 GRADE = "the candidate's grade"
 
 # What OpenAI, vLLM and Gemini note about a candidate that is no feature, though it may be a number.
@@ -62,11 +64,14 @@ def request_of(record: Record, id_key: str | None = None) -> Request | None:
     plain, grades = plain_record(record)
     if (key := _candidates_key(plain)) is None:
         return None
+    given, system_prompt = plain.keys(), _system_prompt_key(plain)
+    plain = _with_system_prompt(plain, system_prompt) if system_prompt else plain
     about = {name: value for name, value in plain.items() if name != key}
     roles = _roles(about, id_key or ("id" if "id" in about else None))
-    shared = {name: about[name] for name in (roles.source, *roles.prompt_parts) if name}
+    shared = {name: about[name] for name in (roles.source, *roles.prompt_parts, roles.user) if name}
     shared |= {"system": about[roles.system]} if roles.system else {}
     read = {key, roles.id, roles.system, roles.live, *shared, *(_GRADED_KEYS if grades else ())}
+    read |= given - plain.keys()
     unread = [name for name in record | plain if name not in read]
     rows = [shared | _row(entry, unread) for entry in _entries(plain[key], key)]
     for row, grade in zip(rows, grades or (), strict=False):
@@ -111,6 +116,8 @@ def _entries(entries: Any, key: str) -> list[Any]:
         raise InputError(f"{key} must be a list of at least one candidate.")
     if column_key(key) in ("models", "systems"):
         return [{"system": each} if isinstance(each, str) else each for each in entries]
+    if key == "choices" and all(type(e) is dict and type(e.get("index")) is int for e in entries):
+        return sorted(entries, key=itemgetter("index"))  # OpenAI's may come in any order
     return entries
 
 
@@ -122,17 +129,18 @@ def _row(entry: Any, unread: list[str]) -> Record:
     if roles.id == "id" and not roles.candidate_id:
         names["id"] = "candidate_id"
     if isinstance(entry, dict):
-        unread += (key for key in entry if key not in plain or not names.get(key, key))
+        given = (key for key, value in entry.items() if value is not None)
+        unread += (key for key in given if key not in plain or not names.get(key, key))
     return {name: value for key, value in plain.items() if (name := names.get(key, key))}
 
 
 def _floor_blocked(rows: list[Record], own_id: Any) -> None:
-    """A candidate that Gemini blocked keeps its place, below every answer's log-probability."""
+    """A candidate that was blocked keeps its place, below every answer's log-probability."""
     blocked = [row for row in rows if row.get("text") == "" and first_named(row, ["finishReason"])]
-    for key in ("avgLogprobs", "avg_logprobs"):
+    for key in ("avgLogprobs", "avg_logprobs", "logprob"):
         if given := [row[key] for row in rows if isinstance(row.get(key), int | float)]:
             for row in blocked:
-                row.setdefault(key, min(given) - 1)
+                row[key] = row.get(key) or min(given) - 1  # no tokens add up to 0
     if len(blocked) == len(rows) and all("finishReason" in row for row in rows):
         raise FailedRequest(own_id)
 
@@ -170,13 +178,11 @@ def message_text(value: Any) -> str:
         return json.dumps(
             {k: v for k, v in value.items() if not k.endswith("id")}, ensure_ascii=False
         )
-    for key in ("text", "content", "parts", "refusal"):
-        if value.get(key):
-            return message_text(value[key])
-    for key in ("tool_calls", "function_call", "functionCall"):
-        if value.get(key):
-            return json.dumps(value[key], ensure_ascii=False)
-    return ""
+    said = next(filter(None, map(value.get, ("text", "content", "parts", "refusal"))), "")
+    calls = next(filter(None, map(value.get, ("tool_calls", "function_call", "functionCall"))), "")
+    return "\n".join(
+        filter(None, [message_text(said), calls and json.dumps(calls, ensure_ascii=False)])
+    )
 
 
 def prompt_of(record: Record) -> tuple[str | None, list[Record] | None]:
@@ -204,18 +210,42 @@ def prompt_of(record: Record) -> tuple[str | None, list[Record] | None]:
 
 
 def _with_roles(prompt: Any) -> Any:
-    """ShareGPT's turns, as the usual chat messages."""
+    """ShareGPT's and LangChain's turns, as the usual chat messages."""
     match prompt:
-        case [{"from": _, "value": _}, *_] if all(isinstance(turn, dict) for turn in prompt):
-            usual = {"human": "user", "gpt": "assistant"}
-            return [
-                {
-                    "role": usual.get(role := str(turn.get("from")), role),
-                    "content": turn.get("value"),
-                }
-                for turn in prompt
-            ]
-    return prompt
+        case [{"from": _, "value": _}, *_]:
+            role, content = "from", "value"
+        case [{"type": "system" | "human" | "ai", "content": _}, *_]:
+            role, content = "type", "content"
+        case _:
+            return prompt
+    if not all(isinstance(turn, dict) for turn in prompt):
+        return prompt
+    usual = {"human": "user", "gpt": "assistant", "ai": "assistant"}
+    return [
+        {"role": usual.get(who := str(turn.get(role)), who), "content": turn.get(content)}
+        for turn in prompt
+    ]
+
+
+def _system_prompt_key(record: Record) -> str | None:
+    """Beside messages, ``system`` is Anthropic's name for it, unless it is a model's one word."""
+    own = record.get("system")
+    is_prompt = "model" in record or not isinstance(own, str | None) or " " in (own or "")
+    if own is not None and isinstance(record.get("messages"), list) and is_prompt:
+        return "system"
+    return first_named(record, SYSTEM_PROMPT_KEYS)
+
+
+def _with_system_prompt(record: Record, key: str) -> Record:
+    rest = {name: cell for name, cell in record.items() if name != key}
+    if not record[key]:
+        return rest
+    text, turns = prompt_of(rest)
+    if turns is None:
+        turns = [] if text is None else [{"role": "user", "content": text}]
+    roles = _roles(rest, "id" if "id" in rest else None)
+    rest = {n: cell for n, cell in rest.items() if n not in (roles.source, *roles.prompt_parts)}
+    return rest | {"messages": [{"role": "system", "content": record[key]}, *turns]}
 
 
 def has_text(value: Any) -> bool:
@@ -239,14 +269,6 @@ def plain_record(record: Record) -> tuple[Record, list[Any] | None]:
         raise FailedRequest(record.get("id"))
     if [] in (record.get("choices"), record.get("candidates")) and _OWN_KEYS.isdisjoint(record):
         raise FailedRequest(record.get("id"))
-    if record.keys() >= {"model", "system", "messages"} and isinstance(record["messages"], list):
-        turns = [
-            {"role": "system", "content": record["system"]},
-            *record["messages"],
-        ]  # Anthropic's
-        record = {key: cell for key, cell in record.items() if key != "system"} | {
-            "messages": turns
-        }
     return record, None
 
 
