@@ -10,6 +10,7 @@ from scipy import stats
 from skcfl.data.kernels import list_centred, list_mean
 from skcfl.data.log import BanditLog, explored
 from skcfl.data.nbest import flat_offsets
+from skcfl.features.live import live_picks
 from skcfl.features.names import is_live
 from skcfl.linear.scores import flat_scores
 
@@ -43,8 +44,11 @@ def _chance_alike(
 ) -> float:
     shared = np.column_stack([np.ones(len(logs)), shown])
     apart = np.column_stack([shared, is_new, is_new[:, None] * shown])
-    # Without exploring, what a pick is worth shows only in the mean reward. With it, that may move.
-    if explored(logs[is_new]) and explored(logs[~is_new]):
+    # Without exploring, what a pick is worth shows only in the mean reward. With it, that may move,
+    # as it should once a policy has shipped on top of the same system.
+    new = logs[is_new]
+    has_shipped = new.best is not None and np.any(new.best != live_picks(new))
+    if has_shipped or (explored(new) and explored(logs[~is_new])):
         shared = np.column_stack([shared, is_new])
     (error, rank), (least_error, full_rank) = (_fit(each, residuals) for each in (shared, apart))
     extra, free = full_rank - rank, len(logs) - full_rank

@@ -282,6 +282,18 @@ def test_logs_of_one_black_box_all_count(explores, caplog):
     assert "left out" not in caplog.text
 
 
+def test_better_ratings_under_a_shipped_policy_are_no_new_judge(caplog):
+    def log(world):
+        return world.log(NBest(world.features, model_score=world.scores), 0.0)
+
+    first, later = log(World(0)), log(World(1))
+    shipped = np.where(ROWS % 10, later.chosen, 0)
+    second = BanditLog(later.lists, later.chosen, later.reward + 0.5, [0.9] * N, best=shipped)
+    with caplog.at_level("INFO", "skcfl"):
+        DoublyControlledPolicy().fit(merge_logs([first, second]))
+    assert "left out" not in caplog.text
+
+
 @pytest.mark.parametrize("name", ["moses.ini", "weights.dense"])
 def test_a_decoders_file_takes_no_correction(name, tmp_path):
     with pytest.raises(InputError, match=r"live:pick.*--without-live"):
