@@ -63,8 +63,7 @@ class BoostedPolicy(LogLearner):
     Attributes
     ----------
     booster_ : lightgbm.Booster
-        The whole policy, weights included. ``booster_.save_model(path)`` writes the file that
-        ``skcfl rerank`` reads.
+        The whole policy, weights included. `skcfl.io.write_policy` saves it for ``skcfl rerank``.
     coef_init_, kept_, support_, held_out_gain_, looks_
         As in `DoublyControlledPolicy`.
     n_estimators_ : int

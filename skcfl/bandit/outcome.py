@@ -13,7 +13,7 @@ from skcfl.data.kernels import is_sparse, list_softmax, nested
 from skcfl.data.log import explored
 from skcfl.data.nbest import flat_offsets, storage
 from skcfl.exceptions import NoImprovementWarning, warn
-from skcfl.features.live import BEST, NEEDS, PICK, RANK
+from skcfl.features.live import BEST, PICK, RANK, serving_needs
 
 # Scores are scaled so that two candidates, a standard deviation to either side, differ by 1.
 POLICY_SPREAD = 0.5
@@ -94,8 +94,7 @@ def _about_live(training: Training, outcome: Outcome) -> list[str]:
             "score as total, or explore a little."
         )
     used = [name for name, weight in zip(live.names, outcome.weights, strict=True) if weight]
-    if needs := [NEEDS[name] for name in used if name in NEEDS]:
-        lines.append(f"Serving needs {', and '.join(needs)}.")
+    lines += serving_needs(used)
     lacks_ranks = training.looks and storage(training.logs)[0].live_rank is None
     if lacks_ranks and (live.is_guessed or RANK in live.names):
         lines.append(

@@ -59,6 +59,8 @@ class PricedPolicy(Ranker):
         The mean price and the held-out reward, from the best policy to the cheapest.
     held_out_gain_ : skcfl.evaluation.Gain or None
         If the log explored, the gain in reward over the live system.
+    prices_ : (float, float)
+        The mean price of this policy and of the live system, on the log.
     learner_ : estimator
         The fitted learner, which knows no prices.
 
@@ -71,6 +73,8 @@ class PricedPolicy(Ranker):
     >>> PricedPolicy(price={"small": 1, "large": 9}, budget=2).fit(logs).predict(lists[:1])
     array([0])
     """
+
+    _fitted_on_sparse = True  # as in weights, a feature that the lists lack counts as 0
 
     def __init__(
         self,
@@ -108,6 +112,11 @@ class PricedPolicy(Ranker):
                 1 if weights is None else weights
             )
         learner = DoublyControlledPolicy() if self.learner is None else self.learner
+        if not hasattr(learner, "reward_weights"):
+            raise InputError(
+                f"learner must learn from a log itself, which {type(learner).__name__} does not. "
+                "Put a pipeline's other steps before PricedPolicy."
+            )
         # Only its model of the ratings is used, so whether it kept the live system is no news.
         with warnings.catch_warnings(action="ignore", category=NoImprovementWarning):
             self.learner_ = clone(learner).fit(blind, y, sample_weight=weights)
@@ -150,6 +159,8 @@ class PricedPolicy(Ranker):
         newest = today[part := is_newest(today)]  # an earlier logger is not live
         live = baseline(newest) if shows_live(newest) else None
         self.held_out_gain_ = gain(own, live, part) if explored(newest) else None
+        paid = prices[trade.firsts[part] + (newest.chosen if live is None else live)]
+        self.prices_ = float(trade.paid(own)[part].mean()), float(paid.mean())
         self._keep(policy, price, trade)
         return self
 

@@ -122,8 +122,10 @@ def command(
       skcfl learn march.jsonl april.jsonl -o weights.json
       skcfl learn answers.jsonl thumbs.csv --method boosted -o model.txt
     """
+    from skcfl.data.log import explored
     from skcfl.data.nbest import storage
     from skcfl.evaluation.unrated import rating_weights
+    from skcfl.features.live import serving_needs
     from skcfl.features.routes import SYSTEM
 
     settings["looks"] = settings["looks"] and settings["looks"].split(",")
@@ -159,7 +161,10 @@ def command(
     if price is None:
         click.echo(_summary(learner, logs), err=True)
     else:
-        click.echo(curve_table(fitted), err=output in ("-", "/dev/stdout"))
+        click.echo(curve_table(fitted, explored(logs)), err=output in ("-", "/dev/stdout"))
+        weights = fitted.policy_.weights if has_trees else fitted.coef_
+        for line in serving_needs(fitted.feature_names_in_[weights != 0]):
+            click.echo(line, err=True)
     if plot is not None and price is None:
         save_fit_plot(learner, logs, plot)
     elif plot is not None:
@@ -189,8 +194,7 @@ def _write(
 ) -> None:
     """Write the policy, unless that would replace a file for nothing, or with a rejected one."""
     from skcfl.io.files.streams import is_replaceable
-    from skcfl.io.trees import read_policy
-    from skcfl.io.weights.record import write_record
+    from skcfl.io.trees import trees_of, write_policy
 
     name = "standard output" if output == "-" else printable(output)
     is_kept = getattr(learner, "kept_", False)
@@ -198,15 +202,15 @@ def _write(
         click.echo(f"{name} is left as it was.", err=True)
         return
     if is_kept and "live:best" in learner.feature_names_in_:
-        raise InputError(f"Go on serving the policy that was shipped. {name} was not written.")
-    policy = getattr(learner, "policy_", None) or getattr(learner, "model_", learner)
-    if hasattr(policy, "trees"):
-        policy.write(output)
+        raise InputError(
+            f"Go on serving the policy that was shipped. {name} was not written, as the log does "
+            "not hold that policy's weights: give them with --init."
+        )
+    if has_trees := trees_of(learner) is not None:
+        write_policy(learner, output)
     else:
-        save_weights(policy, output, init, format)
-    if policy is not learner and Path(output).is_file():
-        write_record(learner, output, read_policy(output))
-    what = "a new model" if hasattr(policy, "trees") else "new weights"
+        save_weights(learner, output, init, format)
+    what = "a new model" if has_trees else "new weights"
     click.echo(f"Wrote {'the live policy' if is_kept else what} to {name}.", err=True)
 
 
@@ -236,7 +240,11 @@ def _held_out_report(learner: Any, logs: "BanditLog", is_corrected: bool) -> Any
     from skcfl.evaluation.held_out import held_out_report
 
     gain = learner.held_out_gain_
-    return None if gain is None else held_out_report(gain, logs, corrected=is_corrected)
+    priced = {
+        "prices": getattr(learner, "prices_", None),
+        "margin": getattr(learner, "margin", None),
+    }
+    return None if gain is None else held_out_report(gain, logs, corrected=is_corrected, **priced)
 
 
 def _influence(learner: Any, logs: "BanditLog") -> str:

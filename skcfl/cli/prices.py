@@ -70,7 +70,7 @@ def price_in(logs: "BanditLog", column: str | None) -> str:
     return "price" if logs.price is not None else str(column)
 
 
-def curve_table(priced: Any) -> str:
+def curve_table(priced: Any, has_explored: bool) -> str:
     from tabulate import tabulate
 
     points, own = priced.curve_, priced.price_weight_
@@ -87,5 +87,6 @@ def curve_table(priced: Any) -> str:
         for point, new in zip(points, is_new, strict=True)
         if new or point.price_weight == own
     ]
-    header = "--price-weight", "Mean price", "Reward", "95% interval", ""
+    reward = "Reward" if has_explored else "Reward, extrapolated"
+    header = "--price-weight", "Mean price", reward, "95% interval", ""
     return tabulate(rows, header, "plain", disable_numparse=True)

@@ -1,6 +1,5 @@
 """`evaluate`: check the arguments, gather sums from the log's shards, and write the report."""
 
-import math
 from collections.abc import Sized
 from itertools import compress
 from numbers import Integral, Real
@@ -15,7 +14,7 @@ from skcfl.data.pages import count_impressions
 from skcfl.data.sampling import sample_log
 from skcfl.data.shards import Shards, as_shards
 from skcfl.data.splits import by_prompt
-from skcfl.evaluation.costs import as_price, without_price
+from skcfl.evaluation.costs import as_price, is_cheaper, without_price
 from skcfl.evaluation.findings import Analysis, Findings, headline_name
 from skcfl.evaluation.gain import unit_of
 from skcfl.evaluation.intervals import Resamples
@@ -36,6 +35,7 @@ from skcfl.evaluation.selection import (
     require_favourite,
     shows_live,
     unexplored,
+    unoffered_models,
     unseen_rows,
     without_loggers,
 )
@@ -200,8 +200,8 @@ def evaluate(
 
     totals, n_rows = found.sums.totals, float(found.sums.sides[0].rows)
     prices = totals.policy_price / n_rows, totals.baseline_price / n_rows
-    is_cheaper = prices[0] < prices[1] and not math.isclose(*prices)
-    allowed, doubt = float(margin or 0) * is_cheaper, doubt_about(shards, selective)
+    allowed, doubt = float(margin or 0) * is_cheaper(*prices), doubt_about(shards, selective)
+    doubt = doubt or unoffered_models(unexplored(policy), sample)
     case = Case(found, overview, loggers, paired, doubt, confidence, source == "given", allowed)
     verdict, reason = case.decide()
     needed, advice = case.what_would_tell()

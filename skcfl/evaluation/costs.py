@@ -89,3 +89,7 @@ def _is_price(lists: NBest, price: str) -> np.ndarray:
         known = some_of(lists.feature_names) or "none"
         raise InputError(f"The lists have no column of numbers called {price}. They have: {known}.")
     return np.array(lists.feature_names, object) == price
+
+
+def is_cheaper(price: float, other: float) -> bool:
+    return price < other and not np.isclose(price, other, rtol=1e-9, atol=0)

@@ -1,6 +1,6 @@
 """Get scores, picks and probabilities from whatever a user calls a policy."""
 
-from collections.abc import Sized
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass
 from numbers import Real
 from os import PathLike
@@ -16,6 +16,7 @@ from skcfl.data.pages import joined_pages, picks_by, slots_of
 from skcfl.evaluation.costs import without_price
 from skcfl.evaluation.row_models import is_row_model, row_scores
 from skcfl.exceptions import InputError
+from skcfl.linear.export import model_steps
 from skcfl.linear.names import require_matching_weights
 from skcfl.linear.prepared import PreparedWeights
 
@@ -24,6 +25,14 @@ def is_model(policy: Any) -> bool:
     return any(
         hasattr(policy, name) for name in ("predict", "decision_function", "predict_proba", "fit")
     )
+
+
+def names_in(policy: Any) -> Any:
+    """The features that a policy names, if it names any."""
+    if hasattr(policy, "keys"):
+        return policy if isinstance(policy, Mapping) else policy.keys()
+    steps = model_steps(policy) if hasattr(policy, "fit") else ()
+    return getattr([policy, *steps][-1], "feature_names_in_", ())
 
 
 def check_policy(policy: Any) -> None:

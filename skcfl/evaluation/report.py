@@ -189,7 +189,7 @@ class Report:
         before = [
             decision_line(self.verdict, new, old, self.margin),
             gain_line(self.difference, self.identified, self.unit, _level(self)),
-            _cost_line(self),
+            cost_line(self.price, self.baseline_price),
         ]
         after = [_basis(self), next_line(self.verdict, self.passed, keep, _advice(self))]
         return "\n".join([paragraphs(before), _sides(self, new, old), paragraphs(after)])
@@ -260,10 +260,10 @@ def next_line(verdict: Verdict, passed: bool, keep: str, advice: str) -> str:
     )
 
 
-def _cost_line(report: Report) -> str:
-    if report.price is None or not report.baseline_price or report.baseline_price < 0:
+def cost_line(price: float | None, baseline_price: float | None) -> str:
+    if price is None or not baseline_price or baseline_price < 0:
         return ""
-    change = 100 * (report.price / report.baseline_price - 1)
+    change = 100 * (price / baseline_price - 1)
     if abs(change) < 1e-6:
         return "Cost: the same."
     return f"Cost: {abs(change):,.{decimals(abs(change))}f}% {'lower' if change < 0 else 'higher'}."
@@ -281,7 +281,8 @@ def _sides(report: Report, new: str, old: str) -> str:
     if best := report.best_system:
         sides.append((f"best single system: {' '.join(best.name.split())}", best.value, best.price))
     digits = decimals(report.difference.high - report.difference.low)
-    header = ["", report.unit.capitalize()] + ["Mean price"] * (report.price is not None)
+    unit = report.unit.capitalize() + ", extrapolated" * (not report.identified)
+    header = ["", unit] + ["Mean price"] * (report.price is not None)
     rows = [
         [printable(name), f"{value:.{digits}f}", f"{price or 0:.4g}"][: len(header)]
         for name, value, price in sides

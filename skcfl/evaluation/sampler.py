@@ -3,7 +3,7 @@
 import math
 import time
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from copy import copy
 from numbers import Real
 from operator import truediv
@@ -24,6 +24,7 @@ from skcfl.evaluation.policies import (
     check_policy,
     check_positive,
     is_model,
+    names_in,
     picks_of,
     scores_of,
 )
@@ -32,6 +33,7 @@ from skcfl.evaluation.thompson import Thompson
 from skcfl.exceptions import InputError
 from skcfl.features.live import FIRST, live_picks
 from skcfl.features.names import is_computed
+from skcfl.features.routes import is_routed
 from skcfl.io.prompts import Menu
 from skcfl.linear.export import model_steps, raw_weights
 from skcfl.linear.prepared import PreparedWeights
@@ -165,7 +167,8 @@ class Sampler:
         for each slot. Set a slot's reward to 1 if it is clicked, and log the record either way.
 
         A router takes prompts in place of lists, and ``record["model"]`` is the model to call. With
-        context, a request is a dict such as ``{"prompt": "Hi", "plan": "pro"}``.
+        context, a request is a dict such as ``{"prompt": "Hi", "plan": "pro"}``. It may list
+        the ``models`` to choose among or, for any policy, have ``candidates`` as in JSON lists.
         """
         lists = self._lists(X)
         users = np.asarray(user, object)
@@ -176,8 +179,8 @@ class Sampler:
             ids = [uuid.uuid4().hex for _ in ids]
         live = None if self._top else self._live_picks(lists)
         best, chosen, propensity = (self._pages if self._top else self._picks)(lists)
-        is_routed = _are_prompts(X) and not self._top
-        models = described(lists, chosen)["system"] if is_routed else None
+        names_model = _are_prompts(X) and is_routed(lists) and not self._top
+        models = described(lists, chosen)["system"] if names_model else None
         columns = {
             "id": ids,
             "impression": [uuid.uuid4().hex for _ in ids] if self._top else None,
@@ -210,11 +213,9 @@ class Sampler:
     def _lists(self, X: Any) -> NBest:
         if not _are_prompts(X):
             return as_nbest(X)
-        steps = model_steps(self.policy) if hasattr(self.policy, "fit") else ()
-        names = getattr([self.policy, *steps][-1], "feature_names_in_", self.policy)
-        known, menu = self._menu
+        names, (known, menu) = names_in(self.policy), self._menu
         if names is not known or menu is None:
-            self._menu = names, (menu := Menu(names if isinstance(names, Iterable) else ()))
+            self._menu = names, (menu := Menu(names))
         return menu.lists([X] if isinstance(X, str | Mapping) else X)
 
     def _preferences(self, lists: NBest) -> np.ndarray:
@@ -293,9 +294,7 @@ def _are_prompts(X: Any) -> bool:
 
 def _counts_on_order(policy: Any) -> bool:
     """Whether the policy takes the first candidate for the live system's pick."""
-    if not is_model(policy):
-        return hasattr(policy, "keys") and FIRST in policy
-    return FIRST in getattr([policy, *model_steps(policy)][-1], "feature_names_in_", ())
+    return FIRST in names_in(policy)
 
 
 def _as_weights(model: Any) -> tuple[tuple[str, ...], PreparedWeights] | None:

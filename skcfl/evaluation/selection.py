@@ -8,17 +8,22 @@ from urllib.parse import unquote
 import numpy as np
 
 from skcfl.data.log import BanditLog, is_newest, is_randomized
-from skcfl.data.nbest import own_storage
-from skcfl.data.sampling import sample_log
+from skcfl.data.nbest import own_storage, storage
+from skcfl.data.sampling import bounded_sample, sample_log
 from skcfl.data.shards import LocalShards, Shards
 from skcfl.evaluation.loggers import logger_of
+from skcfl.evaluation.policies import names_in, picks_of
+from skcfl.evaluation.ranking import described
 from skcfl.evaluation.sampler import Sampler
 from skcfl.exceptions import InputError, some_of
 from skcfl.features.choice import with_choice_features
-from skcfl.features.live import baseline, is_likeliest
+from skcfl.features.live import baseline, is_likeliest, live_picks
 from skcfl.features.matching import as_stored
+from skcfl.features.names import is_computed
+from skcfl.features.routes import is_routed, numbered_systems, systems_named_by
 from skcfl.features.sketch import Sketch
 from skcfl.features.words import escaped
+from skcfl.io.prompts import Menu
 from skcfl.io.weights.record import rows_seen_by
 from skcfl.linear.columns import filled
 from skcfl.linear.live_system import LiveSystem
@@ -85,6 +90,30 @@ def require_favourite(policy: Any, logs: BanditLog) -> None:
             f"are: {some_of(get_close_matches(name, present, cutoff=0)) or 'none'}. Correct that "
             "name, or remove its weight."
         )
+
+
+def unoffered_models(policy: Any, logs: BanditLog) -> str | None:
+    """Say if a router, given only these prompts, would call models that the log did not offer."""
+    names, (pool, _) = names_in(policy), storage(logs)
+    absent = set(systems_named_by(names)).difference(numbered_systems(logs)[0])
+    if not absent or not is_routed(logs) or not all(map(is_computed, pool.feature_names)):
+        return None
+    logs = bounded_sample(logs, 10_000)
+    prompts: Sequence[Any] = logs.sources or [None] * len(logs)
+    facts = logs.context or [{}] * len(logs)
+    requests = [{"prompt": prompt} | own for prompt, own in zip(prompts, facts, strict=True)]
+    if (live := live_picks(logs)) is not None:
+        for each, system in zip(requests, described(logs, live)["system"], strict=True):
+            each["live"] = system
+    lists = Menu(names).lists(requests)
+    if not (
+        called := [s for s in described(lists, picks_of(policy, lists))["system"] if s in absent]
+    ):
+        return None
+    return (
+        f"The policy would send {len(called) / len(lists):.0%} of these prompts to "
+        f"{some_of(sorted(set(called)))}, which the log never offered. Learn from a recent log."
+    )
 
 
 def shows_live(logs: BanditLog) -> bool:

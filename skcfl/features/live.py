@@ -9,7 +9,8 @@ from skcfl.data.kernels import list_order, list_sum, one_hot
 from skcfl.data.log import Shown, explored, is_randomized
 from skcfl.data.nbest import Lists, NBest, flat_offsets, flat_pool, pool_rows, storage, with_pool
 from skcfl.data.pages import picks_by, slots_of
-from skcfl.exceptions import InputError
+from skcfl.exceptions import InputError, some_of
+from skcfl.features.context import context_columns
 
 SCORE, PICK, FIRST, BEST = "live:score", "live:pick", "live:first", "live:best"
 # For ranked lists. The second takes the order of the candidates, unless they have ranks.
@@ -27,6 +28,13 @@ NEEDS = {
     BEST: "the pick of the policy that was shipped: go on serving that policy, or learn again with "
     "its weights as coef_init (--init)",
 }
+
+
+def serving_needs(names: Sequence[str]) -> list[str]:
+    """One sentence, or none, on what a policy with weights for these needs of each request."""
+    needs = [NEEDS[name] for name in names if name in NEEDS]
+    needs += [f"the context {some_of(facts)}" for facts in [context_columns(names)] if facts]
+    return [f"Serving needs {', and '.join(needs)}."] if needs else []
 
 
 def baseline(lists: NBest) -> np.ndarray | None:

@@ -16,6 +16,7 @@ _HOMES = {
     "write_log": "io.feedback",
     "write_nbest": "io.nbest.writing",
     "write_preferences": "io.feedback.writing",
+    "write_policy": "io.trees",
     "write_weights": "io.weights",
 }
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "read_weights",
     "write_log",
     "write_nbest",
+    "write_policy",
     "write_preferences",
     "write_weights",
 ]
@@ -40,7 +42,7 @@ if TYPE_CHECKING:
     from skcfl.io.feedback.writing import write_preferences
     from skcfl.io.nbest.reading import read_nbest
     from skcfl.io.nbest.writing import write_nbest
-    from skcfl.io.trees import read_policy
+    from skcfl.io.trees import read_policy, write_policy
     from skcfl.io.weights import read_weights, write_weights
 
 

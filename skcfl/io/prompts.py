@@ -13,7 +13,7 @@ from skcfl.exceptions import InputError, some_of
 from skcfl.features.context import context_columns
 from skcfl.features.routes import router_lists, systems_named_by
 from skcfl.io.files.json_text import parse_json
-from skcfl.io.nbest.formats.layouts import message_text
+from skcfl.io.nbest.formats.layouts import CANDIDATE_KEYS, message_text
 
 
 class Menu:
@@ -24,25 +24,58 @@ class Menu:
         self._systems, self._context = systems_named_by(names), context_columns(names)
 
     def lists(self, requests: Sequence[str | Mapping[str, Any]]) -> NBest:
-        """A request is a prompt, or a dict with ``prompt``, context, ``id`` and ``live``."""
-        if not self._systems:
-            raise InputError("This policy names no models, so it needs lists and not just prompts.")
+        """A request is a prompt, or a dict as in a log: ``prompt``, context, ``id``, ``live``.
+
+        Its ``models`` narrow or widen the choice, and its ``candidates`` are a whole list.
+        """
         given = [each if isinstance(each, Mapping) else {"prompt": each} for each in requests]
         if lacking := [key for key in self._context if any(key not in each for each in given)]:
             raise InputError(f"Each request must be a dict that has {some_of(lacking)}.")
         if any("role" in each for each in given):
             raise InputError('Give a conversation as one request: [{"prompt": messages}].')
-        has_ids, live = (all(key in each for each in given) for key in ("id", "live"))
-        picks = [each["live"] for each in given if live]
-        systems = sorted({*self._systems, *picks})
+        has_ids = all("id" in each for each in given)
         ids = as_ids([each["id"] for each in given] if has_ids else range(len(given)), len(given))
-        prompts = [each.get("prompt", each.get("messages")) for each in given]
-        texts = None if None in prompts else list(map(prompt_text, prompts))
-        lists = router_lists(systems, np.ones((len(given), len(systems)), bool), texts, ids)
+        are_lists = any(not each.keys().isdisjoint(CANDIDATE_KEYS) for each in given)
+        lists = self._as_given(given) if are_lists else self._offered(given)
         facts = [{key: each[key] for key in self._context} for each in given]
         contexts = as_contexts(facts, len(given)) if self._context else None
-        lists = view_of(replace(storage(lists)[0], contexts=contexts, has_ids=has_ids))
-        return with_live(lists, list(map(systems.index, picks))) if live else lists
+        return view_of(replace(storage(lists)[0], ids=ids, contexts=contexts, has_ids=has_ids))
+
+    def _offered(self, requests: Sequence[Mapping[str, Any]]) -> NBest:
+        has_live = all("live" in each for each in requests)
+        menus = [
+            {*each.get("models", self._systems), *([each["live"]] if has_live else ())}
+            for each in requests
+        ]
+        if any(isinstance(each.get("models"), str) for each in requests):
+            raise InputError("A request's models must be a list of names.")
+        if not all(each.get("models", self._systems) for each in requests):
+            raise InputError(
+                "Neither the policy nor the request names any models. Give lists, and not just "
+                "prompts."
+            )
+        systems = sorted(set().union(*menus))
+        is_offered = np.array([[system in menu for system in systems] for menu in menus])
+        prompts = [each.get("prompt", each.get("messages")) for each in requests]
+        texts = None if None in prompts else list(map(prompt_text, prompts))
+        lists = router_lists(systems, is_offered, texts, np.arange(len(requests)))
+        if not has_live:
+            return lists
+        pairs = zip(menus, requests, strict=True)
+        return with_live(lists, [sorted(menu).index(each["live"]) for menu, each in pairs])
+
+    def _as_given(self, requests: Sequence[Mapping[str, Any]]) -> NBest:
+        from skcfl.io.nbest.from_table import lists_from_table
+        from skcfl.io.table import Table
+
+        rows = [
+            (at, {key: cell for key, cell in each.items() if key not in self._context} | {"id": at})
+            for at, each in enumerate(requests)
+        ]
+        table = Table.from_rows("the requests", rows, "request")
+        if len(lists := lists_from_table(table)[0]) < len(rows):
+            raise InputError("Each request must have at least one candidate.")
+        return lists
 
 
 def prompt_text(cell: Any) -> str:

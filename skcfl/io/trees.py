@@ -20,7 +20,7 @@ import numpy as np
 import scipy
 
 from skcfl.data.kernels import Matrix, blocks, is_sparse, list_argmax, nested
-from skcfl.data.nbest import NBest, bare_pool, flat_offsets
+from skcfl.data.nbest import NBest, as_nbest, bare_pool, flat_offsets
 from skcfl.data.pool import Pool, default_names
 from skcfl.exceptions import InputError, some_of
 from skcfl.features.computed import with_named_features
@@ -29,7 +29,9 @@ from skcfl.features.names import is_computed
 from skcfl.io.files.atomic import atomic_write
 from skcfl.io.files.streams import compressing
 from skcfl.io.weights.reading import is_tree_model, read_file, weights_in
-from skcfl.io.weights.record import existing_record, with_record
+from skcfl.io.weights.record import existing_record, with_record, write_record
+from skcfl.io.weights.writing import write_weights
+from skcfl.linear.export import model_steps
 from skcfl.linear.names import SparseWeights
 from skcfl.linear.prepared import PreparedWeights
 
@@ -77,11 +79,11 @@ class TreeModel:
                 parts[-1] += self._trees_alone.predict(rows, num_threads=n_threads)
         return np.concatenate(parts)
 
-    def decision_function(self, lists: NBest) -> np.ndarray:
-        return nested(self.scores(lists), flat_offsets(lists))
+    def decision_function(self, lists: Any) -> np.ndarray:
+        return nested(self.scores(lists := as_nbest(lists)), flat_offsets(lists))
 
-    def predict(self, lists: NBest) -> np.ndarray:
-        return list_argmax(self.scores(lists), flat_offsets(lists))
+    def predict(self, lists: Any) -> np.ndarray:
+        return list_argmax(self.scores(lists := as_nbest(lists)), flat_offsets(lists))
 
     def plus(self, name: str, weight: float, fill: float) -> Self:
         """With more weight on a feature, which may be a new one."""
@@ -221,6 +223,27 @@ def read_policy(path: str | os.PathLike[str]) -> Mapping[str, float] | TreeModel
     except (LookupError, TypeError, ValueError) as error:
         cause = error if isinstance(error, InputError) else f"it is damaged ({error!r:.100})"
         raise InputError(f"{file.name} cannot be used as a model: {cause}.") from None
+
+
+def write_policy(policy: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted learner, with or without trees, and the record of its fit beside it."""
+    if (trees := trees_of(policy)) is None:
+        write_weights(policy, path)
+        return
+    trees.write(path)
+    if Path(path).is_file():
+        write_record(policy, path, read_policy(path))
+
+
+def trees_of(policy: Any) -> TreeModel | None:
+    if hasattr(policy, "fit"):
+        from skcfl.features.text import TextFeatures
+
+        *steps, policy = list(model_steps(policy)) or [policy]
+        if not all(type(step) is TextFeatures for step in steps):  # whose names say it all
+            return None
+    parts = policy, getattr(policy, "policy_", None), getattr(policy, "model_", None)
+    return next((each for each in parts if isinstance(each, TreeModel)), None)
 
 
 def sections(text: str) -> list[Tree]:

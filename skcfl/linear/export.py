@@ -58,7 +58,8 @@ def _fitted_weights(model: Any) -> dict[str, float]:
     *steps, ranker = list(model_steps(model)) or [model]
     if hasattr(type(ranker), "booster_"):
         raise InputError(
-            "A model with trees has no weights. Save it with booster_.save_model(path)."
+            "A model with trees has no weights. skcfl.io.write_policy saves it, unless a pipeline "
+            "changes its features. booster_.save_model(path) saves the last step alone."
         )
     if not (hasattr(ranker, "coef_") and hasattr(ranker, "feature_names_in_")):
         raise InputError(

@@ -21,6 +21,7 @@ from skcfl import (
     evaluate,
     write_weights,
 )
+from skcfl.io import write_policy
 from skcfl.io.trees import TreeModel, read_policy
 
 lightgbm = pytest.importorskip("lightgbm")
@@ -177,6 +178,14 @@ def test_one_file_gives_lightgbm_and_us_the_whole_score(seen, tmp_path):
     assert lightgbm.Booster(model_file=path).predict(lists._pool.features) == expected
     assert scores(read_policy(path), lists) == expected
     assert scores(pickle.loads(pickle.dumps(policy)), lists) == expected
+
+
+def test_a_written_policy_knows_the_rows_that_it_was_learned_from(tmp_path):
+    policy = fitted(logs := log_of(n=600))
+    write_policy(policy, path := tmp_path / "model.txt")
+    assert scores(read_policy(path), TEST) == pytest.approx(scores(policy, TEST))
+    with pytest.raises(InputError, match="learned from all 600"):
+        evaluate(read_policy(path), logs)
 
 
 def test_features_are_found_by_name_whatever_it_holds(tmp_path):

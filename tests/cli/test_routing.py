@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
 
 from skcfl import (
     BanditLog,
@@ -14,6 +15,7 @@ from skcfl import (
     NBest,
     NoImprovementWarning,
     PricedPolicy,
+    TextFeatures,
     evaluate,
     read_log,
     read_weights,
@@ -242,3 +244,52 @@ def test_a_call_that_was_learned_from_is_known_in_a_log_with_more_models():
     learner = DoublyControlledPolicy().fit(read_log(frame, randomized=True))
     more = pd.concat([frame, NEW.drop(columns="time").replace({"model": {"large": "huge"}})[:300]])
     assert evaluate(learner, read_log(more)).left_out == 400
+
+
+def test_a_split_that_changed_needs_its_times():
+    frame = pd.concat([OLD, gateway(1500, 2, (0.2, 0.2, 0.6))[0]]).rename(columns={"time": "when"})
+    with pytest.raises(InputError, match=r"change along the file.*'when'.*--time-column"):
+        read_log(frame, randomized=True)
+    assert len(set(read_log(frame, randomized=True, time="when").propensity)) == 6
+    assert len(set(read_log(OLD.drop(columns="time"), randomized=True).propensity)) == 3
+
+
+def test_a_router_is_not_judged_without_a_model_that_it_would_call():
+    later = read_log(gateway(1500, 2, (0.5, 0, 0.5))[0], randomized=True)
+    router = DoublyControlledPolicy().fit(read_log(OLD, randomized=True))
+    report = evaluate(router, later)
+    assert report.verdict == "cannot tell" and "to maths, which the log never" in report.reason
+    assert evaluate({"text.system:large": 1, "text.system:maths": -1}, later).passed
+
+
+def test_a_request_may_name_its_models_or_bring_its_candidates():
+    sampler = Sampler({"text.system:maths": 2, "text.system:small": 1}, epsilon=0)
+    requests = [{"prompt": "Hi"}, {"prompt": "Hi", "models": ["small", "new"], "live": "new"}]
+    assert [sampler.serve([each])[0]["model"] for each in requests] == ["maths", "small"]
+    candidates = [{"text": "a", "system": "small"}, {"text": "b", "system": "maths"}]
+    requests = [{"id": n, "prompt": "Hi", "candidates": candidates[:n]} for n in (2, 1)]
+    assert [(r["id"], r["chosen"]) for r in sampler.serve(requests)] == [(2, 1), (1, 0)]
+
+
+def test_the_context_that_a_sampler_logged_needs_no_naming(run):
+    learned = run("learn calls.csv --randomized --context plan --budget 0.1 -o w.json")
+    assert "Serving needs the context plan." in learned.stderr
+    sampler = Sampler(read_weights("w.json"), epsilon=0.2, random_state=0)
+    records = sampler.serve(NEW[["prompt", "plan"]].to_dict("records"))
+    logs = read_log([each | {"reward": at % 2} for at, each in enumerate(records)])
+    assert logs.context == NEW[["plan"]].to_dict("records")
+
+
+def test_one_log_can_show_that_a_cheaper_router_is_good_enough(run):
+    alike = OLD.assign(rating=(np.random.default_rng(0).random(len(OLD)) < 0.9).astype(int))
+    alike.to_csv("calls.csv", index=False)
+    said = run("learn calls.csv --randomized --margin 0.15 --fail-unless-better -o w.json").stderr
+    assert "Verdict: good enough" in said and "Cost: 84% lower" in said
+
+
+def test_a_priced_policy_stands_at_the_end_of_a_pipeline():
+    logs = read_log(OLD[:400], randomized=True)
+    router = make_pipeline(TextFeatures(), PricedPolicy(budget=0.1)).fit(logs)
+    assert Sampler(router, thompson=True).serve(["Add up"])[0]["model"] in MODELS
+    with pytest.raises(InputError, match="before PricedPolicy"):
+        PricedPolicy(make_pipeline(TextFeatures(), DoublyControlledPolicy())).fit(logs)

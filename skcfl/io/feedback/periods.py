@@ -8,7 +8,9 @@ _SHORTEST = 10
 _MISSED_CALLS = 7
 
 
-def counts_by_period(called: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def counts_by_period(
+    called: np.ndarray, times: np.ndarray, level: float = 0.05
+) -> tuple[np.ndarray, np.ndarray]:
     """Each call's period, and how often each period called each model. NaN times make one period.
 
     This is binary segmentation: cut where the shares differ most, if that is beyond chance.
@@ -26,12 +28,17 @@ def counts_by_period(called: np.ndarray, times: np.ndarray) -> tuple[np.ndarray,
             continue
         whole, before = totals[stop] - totals[start], totals[cuts] - totals[start]
         gains = _log_likelihood(before) + _log_likelihood(whole - before) - _log_likelihood(whole)
-        if 2 * gains.max() > chdtri(max(np.count_nonzero(whole) - 1, 1), 0.05 / len(called)):
+        if 2 * gains.max() > chdtri(max(np.count_nonzero(whole) - 1, 1), level / len(called)):
             bounds.append(cut := int(cuts[gains.argmax()]))
             spans += [(start, cut), (cut, stop)]
     bounds.sort()
     period = np.searchsorted(bounds, order.argsort(), "right") - 1
     return period, np.diff(totals[bounds], axis=0)
+
+
+def drifts(called: np.ndarray) -> bool:
+    """Whether the shares change from row to row, as by chance they do in under one log in 2,000."""
+    return len(counts_by_period(called, np.arange(len(called)), 0.0005)[1]) > 1
 
 
 def in_use(counts: np.ndarray) -> np.ndarray:

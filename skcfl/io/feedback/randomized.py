@@ -1,6 +1,7 @@
 """For a log in which chance chose: estimate the propensities, and test that nothing else chose."""
 
 import zlib
+from collections.abc import Iterator
 
 import numpy as np
 import scipy
@@ -15,7 +16,7 @@ from skcfl.features.computed import with_text_features
 from skcfl.features.live import SCORE, with_live_features
 from skcfl.features.names import is_computed
 from skcfl.features.routes import numbered_systems
-from skcfl.io.feedback.periods import counts_by_period
+from skcfl.io.feedback.periods import counts_by_period, drifts
 
 # Standard errors. A normal variable exceeds this once in 4,000 times, which leaves room for skew.
 PLAINLY = 3.5
@@ -40,12 +41,26 @@ def chances(rows: Shown, is_first_sample: bool) -> np.ndarray:
 
     Shares are taken among the lists that offered the same, period by period.
     """
-    offsets, sizes = flat_offsets(rows), rows.sizes
-    found, system = np.repeat(1 / sizes, sizes), numbered_systems(rows)[1].tolist()
+    found = np.repeat(1 / rows.sizes, rows.sizes)
+    times = np.full(len(rows), np.nan) if rows.time is None else rows.time
+    for group, places, called in _splits(rows, is_first_sample):
+        period, counts = counts_by_period(called, times[group])
+        found[places] = 0
+        found[places[:, : counts.shape[1]]] = (counts / counts.sum(axis=1, keepdims=True))[period]
+    return found
+
+
+def hides_periods(rows: Shown, is_first_sample: bool) -> bool:
+    """Whether the split changes along a log that has no times to say when."""
+    return rows.time is None and any(drifts(each) for *_, each in _splits(rows, is_first_sample))
+
+
+def _splits(rows: Shown, is_first_sample: bool) -> Iterator[tuple[np.ndarray, ...]]:
+    """The rows that offered the same; their candidates, lined up; and which of those was shown."""
+    offsets, sizes, system = flat_offsets(rows), rows.sizes, numbered_systems(rows)[1].tolist()
     members: dict[tuple[int, ...], list[int]] = {}
     for row, start in enumerate(offsets[:-1]):
         members.setdefault(tuple(sorted(system[start : start + sizes[row]])), []).append(row)
-    times = np.full(len(rows), np.nan) if rows.time is None else rows.time
     for offered, group in members.items():
         places = offsets[group, None] + np.arange(len(offered))
         if len(set(offered)) == len(offered):
@@ -53,10 +68,7 @@ def chances(rows: Shown, is_first_sample: bool) -> np.ndarray:
         elif is_first_sample:
             continue
         called = (places == (offsets[group] + rows.chosen[group])[:, None]).argmax(axis=1)
-        period, counts = counts_by_period(called, times[group])
-        found[places] = 0
-        found[places[:, : counts.shape[1]]] = (counts / counts.sum(axis=1, keepdims=True))[period]
-    return found
+        yield np.array(group), places, called
 
 
 def predictability(rows: Shown, probabilities: np.ndarray) -> float:

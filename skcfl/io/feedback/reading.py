@@ -19,8 +19,8 @@ from skcfl.io.feedback.joining import SHOWN_ROLES, Showings, join_ratings
 from skcfl.io.feedback.merging import with_distinct_ids
 from skcfl.io.feedback.page_layout import Layout, has_misses, holds_pages
 from skcfl.io.feedback.pages import read_pages
-from skcfl.io.feedback.randomized import PLAINLY, chances, predictability, turned
-from skcfl.io.feedback.requests import is_request_log, read_requests
+from skcfl.io.feedback.randomized import PLAINLY, chances, hides_periods, predictability, turned
+from skcfl.io.feedback.requests import is_request_log, read_requests, served_context
 from skcfl.io.feedback.sources import head_of, is_path, open_table
 from skcfl.io.nbest.reading import read_nbest
 from skcfl.io.table import Table, positions_of
@@ -173,6 +173,10 @@ def read_with(
     source: Any, lists: Any, options: Options, verbose: bool, shown: Any = None
 ) -> BanditLog:
     """`read_log`, with its options in one."""
+    if not options.context and (
+        is_path(log := source if lists is None else lists) or _are_records(log)
+    ):
+        options = replace(options, context=served_context(head_of(log, options)))
     if shown is not None or (lists is None and holds_pages(head_of(source, options), options)):
         pages, clicks = (source, None) if shown is None else (shown, open_table(source, options))
         found = _of_pages(open_table(pages, options), lists, clicks, options)
@@ -351,6 +355,12 @@ def _randomized(found: Showings, check: bool) -> tuple[Showings, bool]:
     if own.min() == 1:
         raise InputError(
             f"{name} is not randomized: the same was shown whenever there was a choice."
+        )
+    if check and hides_periods(shown, is_first_sample):
+        raise InputError(
+            f"{name}: the shares of what was shown change along the file, but no times say when "
+            f"the split changed. {found.table.describe()} Name them with {option('time')}. If the "
+            "split was steady and the rows are only sorted, pass check=False (--no-check)."
         )
     if check and (errors := predictability(shown, probabilities)) > PLAINLY:
         raise InputError(

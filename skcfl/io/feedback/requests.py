@@ -137,6 +137,14 @@ def is_request_log(source: Any, options: Options, or_live: bool = True) -> bool:
     return ids.n_unique() <= len(ids) / 2 and 0 < marks.sum() == ids.filter(marks).n_unique()
 
 
+def served_context(head: Table | None) -> tuple[str, ...]:
+    """The facts that a `Sampler` logged. Its policy chose by them, so they came before the call."""
+    if head is None or not set(head.columns) >= {*_SAMPLERS_KEYS, "context"}:
+        return ()
+    facts = (cell for cell in head.values("context") if isinstance(cell, dict))
+    return tuple(dict.fromkeys(key for each in facts for key in each))
+
+
 def holds_calls(source: Any, head: Table, options: Options) -> bool:
     """Whether it has a row for each call. Ratings may name the model too, but no more."""
     if candidates_key(head) is not None or (model := model_column(head, options)) is None:
