@@ -17,7 +17,7 @@ from skcfl.data.intake import appended
 from skcfl.data.nbest import Lists, NBest, own_storage, spans, storage, with_pool
 from skcfl.data.pool import Pool
 from skcfl.data.splits import text_keys
-from skcfl.exceptions import InputError
+from skcfl.exceptions import InputError, note
 from skcfl.features.families import FAMILIES
 from skcfl.features.live import with_live_features
 from skcfl.features.measures import MEASURES
@@ -86,6 +86,11 @@ def _routes(pool: Pool, from_plugins: Columns, limits: tuple[int, Any] | None) -
 
 
 def _terms(lists: NBest, wanted: dict[str, Wanted]) -> dict[str, list[str]]:
+    if wanted and len(lists) >= MIN_PEOPLE > (n_people := people_of(lists).max() + 1):
+        note(
+            f"These lists are from {n_people} user(s) or input(s). A word gets a weight only if "
+            f"{MIN_PEOPLE} share it, so that the policy reveals nothing that one person wrote."
+        )
     found = zip(wanted, commonest(lists, list(wanted.values())), strict=True)
     return {family: sorted(term for _, term in terms) for family, terms in found}
 

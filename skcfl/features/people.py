@@ -7,6 +7,7 @@ from skcfl.data.splits import text_keys
 
 # Twice as many would cost short texts in a small log a fifth of their gain.
 MIN_PEOPLE = 5
+_NOBODY = {"", "anonymous", "anon", "guest", "unknown"}
 
 
 def people_of(lists: NBest) -> np.ndarray:
@@ -18,11 +19,24 @@ def people_of(lists: NBest) -> np.ndarray:
     people = _numbered(pool.groups[index])
     sources = text_keys(pool.sources, index, index + 1)
     people = np.where(sources != 0, len(index) + _numbered(sources), people)
+    has_user = np.zeros(len(index), bool)
     if (users := getattr(lists, "user", None)) is not None:
-        people = np.where(users.astype(str) != "", 2 * len(index) + _numbered(users), people)
-    # The words are those of whoever asked, even if many others rated the answers.
-    askers = text_keys(pool.askers, index, index + 1)
-    return _numbered(np.where(askers != 0, 3 * len(index) + _numbered(askers), people))
+        has_user = _is_someone(users)
+        people = np.where(has_user, 2 * len(index) + _numbered(users), people)
+    if pool.askers is not None:
+        # The words are those of whoever asked, even if many others rated the answers. But an asker
+        # whose ratings all come from one user may be that user, under one of several names.
+        names = np.array(list(pool.askers.take(index)), object)
+        askers = _numbered(names)
+        n_raters = np.bincount(np.unique([askers, people], axis=1)[0])
+        is_own = _is_someone(names) & ~(has_user & (n_raters[askers] == 1))
+        people = np.where(is_own, 3 * len(index) + askers, people)
+    return _numbered(people)
+
+
+def _is_someone(names: np.ndarray) -> np.ndarray:
+    distinct, numbers = np.unique(names, return_inverse=True)
+    return np.array([str(name).lower() not in _NOBODY for name in distinct], bool)[numbers]
 
 
 def _numbered(values: np.ndarray) -> np.ndarray:

@@ -187,3 +187,19 @@ def test_the_user_may_stand_beside_the_lists_or_the_pairs(column, tmp_path):
         ratings = [{"id": n, "chosen": n % 2, "reward": n % 2, "rater": n} for n in range(40)]
         assert names_secret(skcfl.read_log(ratings, read_nbest(path))) == is_named
         assert names_secret(skcfl.io.read_pairs(rows(user))) == is_named
+
+
+def test_a_user_with_several_names_is_one_person_and_anonymous_is_none(tmp_path):
+    def log(asker, rater):
+        rows = [
+            {"id": n, "visitor_id": asker(n), "prompt": f"q{n}", "candidates": ["zq77 a", "a"]}
+            for n in range(40)
+        ]
+        (tmp_path / "lists.json").write_text(json.dumps(rows))
+        write_nbest(read_nbest(tmp_path / "lists.json"), tmp_path / "copy.parquet")
+        ratings = [{"id": n, "chosen": n % 2, "reward": n % 2, "user": rater(n)} for n in range(40)]
+        return skcfl.read_log(ratings, read_nbest(tmp_path / "copy.parquet"))
+
+    assert not names_secret(log(lambda n: n // 3, lambda n: "alice"))
+    assert not names_secret(log(lambda n: "alice", str))
+    assert names_secret(log(lambda n: "Anonymous", lambda n: "anonymous"))

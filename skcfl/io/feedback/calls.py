@@ -48,7 +48,7 @@ def model_column(table: Table, options: Options) -> str | None:
     rows = pl.DataFrame(keys | {"model": table.strings(model)}).drop_nulls("model")
     by = ["id"] if rows["prompt"].has_nulls() else ["id", "prompt"]
     n_models = rows.group_by(by).agg(pl.col("model").n_unique())["model"]
-    return model if 2 * (n_models > 1).sum() < len(n_models) else None
+    return model if 2 * (n_models > 1).sum() < max(len(n_models), 1) else None
 
 
 def prompt_column(table: Table, options: Options) -> str | None:

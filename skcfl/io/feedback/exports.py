@@ -1,9 +1,10 @@
 """Bring the exports of Langfuse, LiteLLM and OpenTelemetry into the shape of a table of calls.
 
-A row that is no successful call of a model keeps its place, with a blank model. A step that only
-surrounds or prepares a call has no id either, so that its ratings go to its trace's call.
+A row that is no successful call of a model keeps its place, with a blank model. It keeps its trace
+only if it may enclose a call, as an agent does, so that its ratings can go to that call.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -40,31 +41,31 @@ def as_calls(table: Table) -> Table:
 def with_call_ids(ratings: Table, calls: Table, model: str, named: str | None) -> Table | None:
     """The ratings, each with its call's id as ``id``. None unless the calls are from traces.
 
-    A rating of a failed call stays with that call, and one of its trace goes to what answered.
+    A rating's most exact id decides. One of a whole trace goes to the call that answered.
     """
-    trace, own = first_named(calls.columns, ["trace_id"]), first_named(calls.columns, _CALL_IDS)
+    trace, own = _named(calls, "trace_id"), first_named(calls.columns, [named or "", *_CALL_IDS])
     columns = [c for name in ([named] if named else _RATED_IDS) if (c := _named(ratings, name))]
     columns = columns or [c for c in [_named(ratings, "id")] if c]  # else it is the rating's own
     if not (trace and own and columns):
         return None
-    calls = _with(calls, {trace: _blanked(calls, trace, calls.blank(model))})
-    aliases = [calls.texts(c) for name in _CALL_IDS if (c := _named(calls, name))]
-    names = [alias or None for column in aliases for alias in column]
-    found = np.full(len(ratings), -1)
-    for column in columns:
-        found = np.where(found < 0, positions_of(ratings.texts(column), names), found)
-    ids = np.array(calls.texts(own), object)[found % len(calls)]
-    several = pl.DataFrame({"trace": aliases[-1], "id": calls.texts(own)}).select(
-        pl.col("id").n_unique().over("trace") > 1
-    )
+    is_call, traces = ~calls.blank(model), np.array(calls.texts(trace), object)
+    ids, stated = np.array(calls.texts(own), object), np.full(len(ratings), "no call", object)
+    for column in columns[::-1]:
+        stated = np.where(ratings.blank(column), stated, np.array(ratings.texts(column), object))
+    aliases = (_named(calls, name) for name in _CALL_IDS[:-1])
+    rows = positions_of(stated, [each for c in aliases if c for each in calls.texts(c)])
+    rows = np.where(rows < 0, -1, rows % len(calls))
+    is_exact = (rows >= 0) & is_call[rows]
+    of_trace = positions_of(np.where(rows < 0, stated, traces[rows]), np.where(is_call, traces, ""))
+    is_of_trace = ~is_exact & (of_trace >= 0) & (traces[of_trace] != "")
+    n_calls = Counter(trace for trace, _ in {*zip(traces[is_call], ids[is_call], strict=True)})
     ratings.refuse(
-        (found >= len(names) - len(calls)) & several["id"].to_numpy()[found % len(calls)],
+        is_of_trace & np.array([n_calls[each] > 1 for each in traces[of_trace]], bool),
         columns[-1],
         f"a trace with several calls in {calls.name}, so it is unclear which was rated. Keep only "
         "the calls that are routed, or give each rating its call's own id",
     )
-    # A score of a whole session names no call.
-    ids = np.where(found < 0, [each or "no call" for each in ratings.texts(columns[-1])], ids)
+    ids = np.where(is_of_trace, ids[of_trace], np.where(rows < 0, stated, ids[rows]))
     return _with(ratings, {"id": series_of(ids.tolist())}, _named(ratings, "id"), *columns)
 
 
@@ -110,13 +111,13 @@ def _langfuse(table: Table, keys: dict[str, str]) -> Table:
     """Its observations, from blob storage, the API or a download."""
     if (model := first_named(table.columns, ["provided_model_name", "model"])) is None:
         return table
-    is_step = ~_says(table, keys["type"], "^generation$")
+    is_call = _says(table, keys["type"], "^generation$") & ~_says(table, keys.get("level"), "error")
+    encloses = _says(table, keys["type"], "^(span|agent|chain)$")
     columns = {
-        "model": _blanked(table, model, is_step | _says(table, keys.get("level"), "error")),
+        "model": _blanked(table, model, ~is_call),
+        keys["traceid"]: _blanked(table, keys["traceid"], ~(is_call | encloses)),
         "prompt": series_of(_objects(table, keys.get("input"))),
     } | _metadata(table, keys)
-    if own := keys.get("id"):
-        columns[own] = _blanked(table, own, is_step)
     return _with(table, columns, model, *map(keys.get, ("input", "output", "promptid")))
 
 
@@ -130,6 +131,8 @@ def _litellm(table: Table, keys: dict[str, str]) -> Table:
         keys["model"]: _blanked(table, keys["model"], ~is_call),
         "prompt": series_of([own or whole or None for own, whole in zip(*sent, strict=True)]),
     } | _metadata(table, keys)
+    if trace := keys.get("traceid"):
+        columns[trace] = _blanked(table, trace, ~is_call)
     # Its column user is the owner of the API key.
     return _with(table, columns, *map(keys.get, ("messages", "response", "user")))
 
@@ -141,7 +144,8 @@ def _spans(record: Record) -> Iterator[Record]:
             scopes = resource.get(f"scope{kind}", ())
             for span in (each for scope in scopes for each in scope.get(items, ())):
                 own = {"span_id": span.get("spanId"), "trace_id": span.get("traceId")}
-                for about in map(_attributes, [span, *span.get("events", ())]):
+                for owner in (span, *span.get("events", ())):
+                    about = _attributes(owner)
                     response = about.pop("gen_ai.response.id", own["span_id"])
                     if name := about.get("gen_ai.evaluation.name"):
                         label = about.get("gen_ai.evaluation.score.label")
@@ -149,15 +153,22 @@ def _spans(record: Record) -> Iterator[Record]:
                         yield own | {"response_id": response, "rating": rating, "score_name": name}
                     elif kind == "Spans" and "gen_ai.request.model" in about:
                         yield own | {"id": response} | _call(span, about)
+                    elif kind == "Spans" and owner is span and own["span_id"]:
+                        yield own | {"id": own["span_id"]} | _not_a_call(about)
 
 
 def _call(span: Record, about: Record) -> Record:
     has_failed = "error.type" in about or span.get("status", {}).get("code") == 2
-    is_step = not about.get("gen_ai.operation.name", "chat").endswith(_ANSWERING)
+    is_call = about.get("gen_ai.operation.name", "chat").endswith(_ANSWERING) and not has_failed
     model, prompt = about.pop("gen_ai.request.model"), about.pop("gen_ai.input.messages", None)
     seconds = float(span.get("startTimeUnixNano", "nan")) / 1e9
-    about |= {"model": None if is_step or has_failed else model, "prompt": unpacked(prompt)}
-    return about | {"ts": seconds} | dict.fromkeys(("id", "span_id") if is_step else ())
+    about |= {"model": model, "prompt": unpacked(prompt), "ts": seconds}
+    return about if is_call else about | _not_a_call({"gen_ai.operation.name": "chat"} | about)
+
+
+def _not_a_call(about: Record) -> Record:
+    encloses = about.get("gen_ai.operation.name", "invoke").startswith("invoke")
+    return {"model": None} | ({} if encloses else {"trace_id": None})
 
 
 def _attributes(owner: Record, key: str = "attributes") -> Record:

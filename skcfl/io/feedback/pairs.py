@@ -199,8 +199,9 @@ def _from_texts(table: Table, layout: Layout) -> Pairs:
     given = (
         first_named(table.columns, ["input"]) if column_key(prompt or "") == "instruction" else None
     )
+    is_orca = table.strings("system").str.contains(r"\S \S").any()
     shared = {
-        "system_prompt": first_named(table.columns, (*SYSTEM_PROMPT_KEYS, "system")),
+        "system_prompt": first_named(table.columns, [*SYSTEM_PROMPT_KEYS, "system" * is_orca]),
         "user_id": first_named(table.columns, OTHER_NAMES["user"].split()),
     }
     if unread := set(table.columns) - {*layout, prompt, given, *models, *shared.values()}:

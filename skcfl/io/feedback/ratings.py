@@ -63,7 +63,8 @@ _COST = re.compile(
 _CANCELLED = {"up": {"down"}, "good": {"bad"}, "positive": {"negative"}} | {
     word: {"time", "duration", "seconds", "ms"} for word in ("dwell", "watch", "reading")
 }
-_LOW_LABELS = {"poor", "worst", "terrible", "awful", "no", "low", "lowest", "useless", "disagree"}
+_GOOD = {"best", "excellent", "good", "great", "perfect"}
+_POOR = {"poor", "worst", "terrible", "awful", "no", "low", "lowest", "useless", "disagree"}
 _STATE_IT = "give the range with reward_range= (--reward-range)"
 
 
@@ -187,12 +188,13 @@ def _kind(
 
 
 def _is_cost(name: str) -> bool:
-    """Whether less may be better. Where a scale's ends have labels, a poor lowest one says no."""
+    """Whether less may be better. A scale with labels must rise from poor, or to good."""
     if not (labels := labels_in_header(name)):
         return _speaks_of_cost(name)
-    lowest = labels[min(labels)] if min(labels) <= 1 else ""
-    is_poor = _speaks_of_cost(lowest) or not _LOW_LABELS.isdisjoint(words_in(lowest))
-    return not is_poor or _speaks_of_cost(name.partition("=")[0])
+    low = labels[min(labels)] if min(labels) <= 1 else ""
+    high = labels[max(labels)] if max(labels) > 1 else ""
+    rises = _speaks_of_cost(low) or _POOR & {*words_in(low)} or _GOOD & {*words_in(high)}
+    return not rises or _speaks_of_cost(name.replace(low, "", 1))
 
 
 def _speaks_of_cost(text: str) -> bool:

@@ -207,8 +207,8 @@ def read_with(
 def _joined(source: Any, lists: Any, options: Options) -> Showings:
     """A table of ratings with its lists, or with a service's log."""
     table = open_table(source, options)
-    are_records = _are_records(lists)
-    head = head_of(lists, options) if are_records or is_path(lists) else None
+    is_table = _are_records(lists) or is_path(lists) or hasattr(lists, "columns")
+    head = head_of(lists, options) if is_table else None
     # Lists that have slots of their own give way to whole pages, unless they are by impression.
     gives_way = head and not Layout.of(head, options).impression and has_misses(table, options)
     if holds_pages(head, options) and not gives_way:
@@ -218,7 +218,7 @@ def _joined(source: Any, lists: Any, options: Options) -> Showings:
     says_shown = not set(map(options.role_of, table.columns)).isdisjoint(SHOWN_ROLES)
     model = None if head is None else model_column(head, options)
     log = open_table(lists, options) if model else lists
-    if (are_records or is_path(lists)) and is_request_log(log, options, or_live=not says_shown):
+    if is_table and is_request_log(log, options, or_live=not says_shown):
         served = read_requests(log, replace(options, reward_kind=None), has_ratings=False)
         served.account.warn_of_skipped()
         options.require_names([*table.columns, *served.table.columns], table.name)

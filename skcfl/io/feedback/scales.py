@@ -21,7 +21,9 @@ def scale_in_header(name: str) -> tuple[float, float] | None:
 
 def labels_in_header(name: str) -> dict[int, str]:
     """As in ``Rating (1 = best, 5 = worst)``."""
-    return {int(number): label for number, label in re.findall(r"(-?\d+) ?= ?(\D+)", name)}
+    after = re.findall(r"(?<![^\s(,;])(-?\d+)(?: ?[=:] ?| [-–] | is )([^\W\d][^\d,;)]*)", name)
+    before = [pair[::-1] for pair in re.findall(r"([^\W\d]+) ?= ?(-?\d+)", name)]
+    return {int(number): label for number, label in after or before}
 
 
 def top_in(name: str) -> float | None:
@@ -52,7 +54,14 @@ def change_of_scale(rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None
 def strays(rewards: np.ndarray) -> np.ndarray:
     """Mark the rewards that lie off the scale of the majority."""
     values, counts = np.unique(rewards, return_counts=True)
+    if len(values) > 2 and _may_be_marker(values)[top := counts.argmax()]:
+        # Most requests are unrated, so a marker for that may outnumber all the ratings.
+        counts[top] = np.delete(counts, top).max()
     return np.isin(rewards, values[_off_the_ladder(values, counts) | _far_off(values, counts)])
+
+
+def _may_be_marker(values: np.ndarray) -> np.ndarray:
+    return (values == -1) | np.isin(abs(values), [99, 999, 9999, 99999])
 
 
 def _many(n_rows: int, most: float = ENOUGH_ROWS) -> float:
@@ -63,10 +72,8 @@ def _many(n_rows: int, most: float = ENOUGH_ROWS) -> float:
 def _off_the_ladder(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Stars and thumbs are consecutive whole numbers that end sharply, while counts thin out."""
     ladders = np.cumsum(np.diff(values, prepend=values[0]) > 1)
-    # Most requests are unrated, so a marker for that may outnumber all the ratings.
-    votes = np.minimum(counts, np.sort(counts)[-2:][0])
-    rungs = np.flatnonzero(ladders == np.bincount(ladders, votes).argmax())
-    if (values % 1).any() or len(rungs) < 2 or 2 * votes[rungs].sum() <= votes.sum():
+    rungs = np.flatnonzero(ladders == np.bincount(ladders, counts).argmax())
+    if (values % 1).any() or len(rungs) < 2 or 2 * counts[rungs].sum() <= counts.sum():
         return np.zeros(len(values), bool)
     is_sharp = counts >= _many(counts[rungs].sum())
     below = (values < values[rungs[0]]) & is_sharp[rungs[0]]
@@ -77,7 +84,7 @@ def _off_the_ladder(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
 def _far_off(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Going out from the median: all beyond a gap ten times as wide as what came before it.
 
-    Half as wide will do before a value that recurs, as a marker does and a long tail does not.
+    Once as wide will do before a usual marker for "unrated".
     """
     distances = abs(values - values[np.searchsorted(counts.cumsum(), counts.sum() / 2)])
     order = distances.argsort()
@@ -86,6 +93,6 @@ def _far_off(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     # A scale shows in values that recur: a few tiny rewards among zeros are none.
     varied = inside - np.maximum.accumulate(counts[order])
     is_scale = varied >= np.maximum(_many(counts.sum(), ENOUGH_ROWS / 2), counts.sum() - inside)
-    wide = np.where(counts[order] > 1, 5, 10)
-    is_edge = is_scale[:-1] & (np.diff(distances[order]) > wide[1:] * spread[:-1])
+    wide = np.where(_may_be_marker(values[order]), 1, 10)
+    is_edge = is_scale[:-1] & (np.diff(spread) > wide[1:] * spread[:-1])
     return distances > distances[order][:-1][is_edge].min(initial=np.inf)

@@ -65,9 +65,10 @@ def read_events(source: PathLike | Table, options: Options) -> tuple[NBest, Tabl
                 events = list(_text_events(lines, name))
     if not events:
         raise InputError(f"{name} holds no decision to learn from.")
+    has_ids = any("id" in row for *_, row in events)
     ids = [row.pop("id", at) for at, (*_, row) in enumerate(events)]
     table = Table.from_rows(name, ((line, row) for line, *_, row in events), unit)
-    return _lists(events, ids, name, options.vw_products), table
+    return _lists(events, ids, has_ids, name, options.vw_products), table
 
 
 def _text_events(lines: Iterable[tuple[int, str]], name: str) -> Iterator[Event]:
@@ -249,7 +250,7 @@ def _require_proportion(events: list[Event], name: str, with_products: bool) -> 
         )
 
 
-def _lists(events: list[Event], ids: Any, name: str, with_products: bool) -> NBest:
+def _lists(events: list[Event], ids: Any, has_ids: bool, name: str, with_products: bool) -> NBest:
     """A shared feature alone changes no choice, so it is also multiplied with the actions'."""
     from scipy import sparse
 
@@ -272,6 +273,6 @@ def _lists(events: list[Event], ids: Any, name: str, with_products: bool) -> NBe
     features = sparse.csr_array(parts, (len(ends) - 1, len(column_of)))
     features.sum_duplicates()
     offsets = offsets_of(np.array([len(actions) for _, _, actions, _ in events]))
-    pool = Pool(features, offsets, tuple(column_of), as_ids(ids, len(events)))
+    pool = Pool(features, offsets, tuple(column_of), as_ids(ids, len(events)), has_ids=has_ids)
     pool.check_finite()
     return view_of(pool)

@@ -97,6 +97,7 @@ def row_columns(block: Pool) -> dict[str, list[Any]]:
         "id": block.ids[owner].tolist(),
         "source": block.sources and block.sources.take(owner),
         "messages": block.messages and block.messages.take(owner),
+        "user_id": block.askers and block.askers.take(owner),
         "candidate_id": block.candidate_ids,
         "system": block.systems,
         "text": block.texts,

@@ -45,7 +45,6 @@ def converted_blocks(
         for path, file in zip(files, rows.files, strict=True):
             lost = [*sorted(file.unread), *dropped, *(unwritten_parts(runs) if is_moses else ())]
             lost += ["the positions"] * (runs.stated_position is not None)
-            lost += ["the users"] * (runs.askers is not None)
             if lost and is_same_file(path, output):
                 raise InputError(
                     f"Replacing {path} would lose {some_of(lost)}. Name another output."

@@ -23,7 +23,15 @@ from skcfl.io.files.spool import disk_spools
 from skcfl.io.files.streams import PathLike
 from skcfl.io.nbest.blocks import blocks_of
 from skcfl.io.nbest.formats.base import BlockWriter
-from skcfl.io.nbest.store_reading import HEADER, MAGIC, STORED_NUMBERS, TRAILER, VERSION, open_store
+from skcfl.io.nbest.store_reading import (
+    HEADER,
+    MAGIC,
+    STORED_FLAGS,
+    STORED_NUMBERS,
+    TRAILER,
+    VERSION,
+    open_store,
+)
 
 ALIGNMENT = 64
 _PIECE = 1 << 20
@@ -82,8 +90,9 @@ class Store(BlockWriter):
                 output.copy("ids", ids, np.int64)
             if block.live is not None:
                 output.copy("live", live, np.int64)
-            for flag in ("allow_missing", "from_decoder"):
-                if getattr(block, flag):
+            flags = {name: getattr(block, name) for name in STORED_FLAGS}
+            for flag, is_set in (flags | {"without_ids": not block.has_ids}).items():
+                if is_set:
                     output.append(flag, np.zeros(0, np.uint8))
             for name in texts:
                 output.copy(f"{name}.bytes", texts[name].buffer, np.uint8)

@@ -16,6 +16,7 @@ from skcfl.io.files.json_text import parse_json
 
 MAGIC = b"\x89SKCFL\r\n"
 VERSION = 3
+STORED_FLAGS = ("allow_missing", "from_decoder", "counts_from_one")
 STORED_NUMBERS = "model_score", "live_rank"
 HEADER = struct.Struct("<8sQ")  # magic, version
 TRAILER = struct.Struct("<QI8s")  # the index's length and CRC-32, magic
@@ -79,6 +80,7 @@ class _Arrays:
             if f"{name}.bytes" in has
         }
         columns |= {n: self._array(n, ["<f8"], (n_rows,)) for n in STORED_NUMBERS if n in has}
+        columns |= {flag: flag in has for flag in STORED_FLAGS}
         return Pool(
             self._features(n_rows, len(names)),
             offsets,
@@ -87,8 +89,7 @@ class _Arrays:
             if "ids" in has
             else np.array(list(self._texts("ids", n_lists)), object),
             live=self._live(offsets) if "live" in has else None,
-            allow_missing="allow_missing" in has,
-            from_decoder="from_decoder" in has,
+            has_ids="without_ids" not in has,
             **columns,
         )
 

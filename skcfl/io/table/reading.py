@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +55,7 @@ def table_blocks(file: Text, kind: str, known: Collection[str]) -> Iterator[Tabl
         with seekable(file.stream) as copy:
             yield from _scanned(copy, file.name)
     else:
-        unit, records = json_records(file.lines(), file.name)
+        unit, records = _unpaged(*json_records(file.lines(), file.name))
         while block := list(islice(records, JSON_BLOCK_RECORDS)):
             yield Table.from_rows(file.name, block, unit)
 
@@ -71,13 +71,10 @@ def _joined(blocks: Iterable[Table]) -> Table:
 
 
 def _json_table(lines: Iterable[str], name: str) -> Table:
-    unit, numbered = json_records(enumerate(lines, 1), name)
+    unit, numbered = _unpaged(*json_records(enumerate(lines, 1), name))
     rows = [(n, row) for n, row in numbered if any(cell is not None for cell in row.values())]
     is_record = any(key in row for _, row in rows[:1] for key in _HOLD_MANY)
     only = rows[0][1] if len(rows) == 1 and not is_record else {}
-    page = only.get("data") if only.keys() <= {"data", "meta"} else None  # as web APIs answer
-    if isinstance(page, list) and all(isinstance(row, dict) for row in page):
-        return Table.from_rows(name, enumerate(page, 1), "record")
     are_columns = all(isinstance(cell, dict | list) for cell in only.values())
     if only and are_columns and not any(map(_are_messages, only.values())):
         raise InputError(
@@ -85,6 +82,21 @@ def _json_table(lines: Iterable[str], name: str) -> Table:
             'its own or in an array. In pandas, use to_json(orient="records").'
         )
     return Table.from_rows(name, rows, unit)
+
+
+def _unpaged(unit: str, records: Iterator[tuple[int, Any]]) -> tuple[str, Iterator[Any]]:
+    """A web API answers with pages that hold the rows. Then the rows are counted, not the lines."""
+
+    def rows_of(record: Any) -> list[Any] | None:
+        rows = record["data"] if record.keys() == {"data", "meta"} else None
+        return rows if isinstance(rows, list) and all(type(row) is dict for row in rows) else None
+
+    first = list(islice(records, 1))
+    records = chain(first, records)
+    if not first or rows_of(first[0][1]) is None:
+        return unit, records
+    pages = ([each] if (rows := rows_of(each)) is None else rows for _, each in records)
+    return "record", enumerate(chain.from_iterable(pages), 1)
 
 
 def _are_messages(cell: Any) -> bool:

@@ -34,7 +34,11 @@ def workbook_table(stream: BinaryIO, name: str, known: Collection[str]) -> Table
         raise InputError(f"{name} is empty.")
     (title, start), header = place, headers[place]
     roles = set(map(column_key, known)).intersection(map(column_key, header))
-    alike = [sheet for (sheet, _), top in headers.items() if roles <= set(map(column_key, top))]
+    alike = [
+        sheet
+        for (sheet, _), top in headers.items()
+        if len(roles.intersection(map(column_key, top))) >= min(len(roles), len(roles) // 2 + 1)
+    ]
     if len(alike) > 1:
         raise InputError(
             f"{name}: the sheets {' and '.join(map(repr, alike))} could each hold the table. Put "

@@ -366,3 +366,29 @@ def test_a_rating_of_an_agent_goes_to_its_call():
     agent = span(2, "invoke_agent") | {"traceId": "t1", "events": [{"attributes": thumb}]}
     logs = read_log(otlp([span(0) | {"events": [evaluation(0)]}, span(1), agent]))
     assert (called(logs), logs.reward.tolist()) == (["large", "maths"], [0, 1])
+
+
+def test_a_score_of_another_step_is_not_the_calls():
+    steps = [*map(langfuse, (0, 1)), langfuse(2, trace_id="t1", type="TOOL")]
+    others = [score(0, trace_id="t1", observation_id=name) for name in ("o2", "filtered out")]
+    with pytest.warns(SkcflWarning, match="2 of 4 rows used"):
+        assert read_log([score(0), score(1), *others], steps).reward.tolist() == [0, 1]
+    assert len(read_log([score(0), others[1]], steps, id="trace_id")) == 2
+
+
+def test_a_rating_of_the_root_span_goes_to_its_call():
+    root = {"traceId": "t1", "spanId": "root"}
+    thumbs = [{"span_id": name, "thumbs": at} for at, name in enumerate(("s0", "root"))]
+    assert called(read_log(thumbs, otlp([span(0), span(1), root]))) == ["large", "maths"]
+
+
+def test_calls_and_their_ratings_may_be_frames():
+    table = calls(60)
+    logs = read_log(table[["id", "rating"]], table.drop(columns="rating"))
+    assert called(logs) == called(read_log(table)) and set(logs.sizes) == {3}
+
+
+def test_observations_may_come_in_the_pages_of_the_api(tmp_path):
+    pages = [{"data": [langfuse(at)], "meta": {"page": at + 1}} for at in (0, 1)]
+    (path := tmp_path / "pages.jsonl").write_text("\n".join(map(json.dumps, pages)))
+    assert called(read_log([score(0), score(1)], path)) == ["large", "maths"]

@@ -306,6 +306,8 @@ def test_a_prompt_under_an_unknown_name_is_named(noted):
     [
         ("rating", np.where(IDS % 3, -1, IDS % 5 + 1)),
         ("rating", np.where(IDS % 3, 99, IDS % 5 + 1)),
+        ("score", np.where(IDS % 3, -999, IDS / 200)),
+        ("score", np.where(IDS % 3, -1, IDS / 200)),
         ("score", np.where(IDS % 19, IDS % 101, 999)),
         ("Rating (out of 5)", IDS % 6),
         ("stars_out_of_5", IDS % 6),
@@ -317,10 +319,11 @@ def test_a_marker_for_unrated_is_no_rating_however_common(name, ratings):
 
 
 def test_the_labels_of_a_scale_say_whether_to_ask_which_way_is_better():
-    for name in "Rating (1=best, 5=worst)", "Rating (5 = poor, 1 = excellent)", "failed_follow_up":
+    scales = "1=best, 5=worst", "5 = poor, 1 = good", "1 = no errors, 5 = many errors", "1 is best"
+    for name in *(f"Rating ({scale})" for scale in (*scales, "best = 1")), "failed_follow_up":
         with pytest.raises(InputError, match="Say which way is better"):
             read({"reward": name}, **{name: IDS % 5 + 1})
-    for name in "Rating (1 = poor, 5 = excellent)", "q1 (1=not at all, 5=very)", "dwell_time":
+    for name in "Rating (1 = poor, 5 = excellent)", "q1 (1=not at all, 5=very)", "(5 = best)":
         assert read({"reward": name}, **{name: IDS % 5 + 1}).reward[4] == 5
 
 
@@ -374,3 +377,10 @@ def test_a_time_is_the_same_in_any_zone_and_spelling(time):
 def test_a_time_with_several_readings_is_refused(time):
     with pytest.raises(InputError, match="clear year and zone"):
         read_at(time)
+
+
+@pytest.mark.parametrize(
+    "values", [[-1, -1, 0, 1], [1, 2, 5, 5, 5], [0] * 8 + [10, 11], [0, 0, 4.99, 9.99, 79.99]]
+)
+def test_a_common_or_a_large_reward_is_no_marker(values):
+    assert set(read(reward=np.resize(values, 200)).reward) == set(values)

@@ -490,3 +490,11 @@ def test_a_column_with_a_weight_is_a_feature_whatever_its_name(name, tmp_path, s
     (lists := tmp_path / "lists.csv").write_text(f"id,text,f,{name}\n0,a,1,1\n0,b,2,1\n0,c,3,0\n")
     (weights := tmp_path / "w.json").write_text(json.dumps({"f": 1, name: 2}))
     assert skcfl_command("rerank", lists, "--weights", weights).stdout == "b\n"
+
+
+def test_only_some_records_may_have_a_system_prompt(read):
+    records = [{"prompt": "Hi", "system_prompt": own, "candidates": ["a"]} for own in ("", "Be.")]
+    assert read(*records).sources == ["Hi", "Be.\nHi"]
+    named = {"system": "GPT-4 Turbo", "messages": [{"role": "user", "content": "Hi"}]}
+    lists = read(named | {"candidates": ["a"]})
+    assert (lists.sources, lists.systems) == (["Hi"], [["GPT-4 Turbo"]])

@@ -205,7 +205,10 @@ def test_a_folder_of_parquet_parts(tmp_path):
 
 def test_a_second_sheet_of_the_table_is_not_dropped(tmp_path):
     frame = pd.read_csv(io.StringIO(PLAIN))
-    for second, name in [(pd.DataFrame({"note": ["a"]}), "one.xlsx"), (frame, "two.xlsx")]:
+    for second, name in [
+        (pd.DataFrame({"note": ["a"]}), "one.xlsx"),
+        (frame.iloc[:, :-1], "two.xlsx"),
+    ]:
         with pd.ExcelWriter(tmp_path / name, engine="openpyxl") as book:
             second.to_excel(book, sheet_name="March")
             frame.to_excel(book, sheet_name="April")

@@ -190,6 +190,8 @@ def prompt_of(record: Record) -> tuple[str | None, list[Record] | None]:
     roles = _roles({key: "" for key in record if column_key(key) not in KEYS["id"]}, None)
     prompt = _with_roles(record.get(roles.source))
     parts = {column_key(name): record[name] for name in roles.prompt_parts}
+    if not prompt and parts.get("messages"):  # records may differ in which of the two they have
+        return prompt_of({"messages": parts["messages"]})
     chat = parts.get("messages", prompt if column_key(roles.source or "") == "messages" else None)
     with suppress(InputError):
         chat = parse_cell(chat, "") if isinstance(chat, str) and chat.startswith("[{") else chat
@@ -228,12 +230,19 @@ def _with_roles(prompt: Any) -> Any:
 
 
 def _system_prompt_key(record: Record) -> str | None:
-    """Beside messages, ``system`` is Anthropic's name for it, unless it is a model's one word."""
+    """Beside messages, ``system`` is Anthropic's name for it, unless it names a model."""
     own = record.get("system")
-    is_prompt = "model" in record or not isinstance(own, str | None) or " " in (own or "")
+    is_prompt = "model" in record or _reads_as_prompt(own)
     if own is not None and isinstance(record.get("messages"), list) and is_prompt:
         return "system"
     return first_named(record, SYSTEM_PROMPT_KEYS)
+
+
+def _reads_as_prompt(cell: Any) -> bool:
+    """Whether it is a sentence, or its parts, where a name such as GPT-4 Turbo could stand."""
+    if not isinstance(cell, str):
+        return isinstance(cell, list)
+    return cell.rstrip().endswith((".", "!", ":", "。")) or sum(map(str.isalpha, cell.split())) > 2
 
 
 def _with_system_prompt(record: Record, key: str) -> Record:
@@ -245,7 +254,8 @@ def _with_system_prompt(record: Record, key: str) -> Record:
         turns = [] if text is None else [{"role": "user", "content": text}]
     roles = _roles(rest, "id" if "id" in rest else None)
     rest = {n: cell for n, cell in rest.items() if n not in (roles.source, *roles.prompt_parts)}
-    return rest | {"messages": [{"role": "system", "content": record[key]}, *turns]}
+    first = {"role": "system", "content": record[key]}
+    return rest | {"messages": turns if turns[:1] == [first] else [first, *turns]}
 
 
 def has_text(value: Any) -> bool:

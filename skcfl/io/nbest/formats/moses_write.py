@@ -35,6 +35,7 @@ def moses_lines(blocks: Iterable[Pool]) -> Iterator[bytes]:
 def unwritten_parts(block: Pool) -> list[str]:
     parts = {"sources": block.sources, "systems": block.systems, "live picks": block.live}
     parts |= {"candidates' ids": block.candidate_ids, "live ranks": block.live_rank}
+    parts |= {"users": block.askers}
     return [name for name, part in parts.items() if part is not None]
 
 
