@@ -49,12 +49,8 @@ def with_call_ids(ratings: Table, calls: Table, model: str, named: str | None) -
     if not (trace and own and columns):
         return None
     is_call, traces = ~calls.blank(model), np.array(calls.texts(trace), object)
-    ids, stated = np.array(calls.texts(own), object), np.full(len(ratings), "no call", object)
-    for column in columns[::-1]:
-        stated = np.where(ratings.blank(column), stated, np.array(ratings.texts(column), object))
-    aliases = (_named(calls, name) for name in _CALL_IDS[:-1])
-    rows = positions_of(stated, [each for c in aliases if c for each in calls.texts(c)])
-    rows = np.where(rows < 0, -1, rows % len(calls))
+    ids = np.array(calls.texts(own), object)
+    stated, rows = _rated_rows(ratings, columns, calls)
     is_exact = (rows >= 0) & is_call[rows]
     of_trace = positions_of(np.where(rows < 0, stated, traces[rows]), np.where(is_call, traces, ""))
     is_of_trace = ~is_exact & (of_trace >= 0) & (traces[of_trace] != "")
@@ -67,6 +63,19 @@ def with_call_ids(ratings: Table, calls: Table, model: str, named: str | None) -
     )
     ids = np.where(is_of_trace, ids[of_trace], np.where(rows < 0, stated, ids[rows]))
     return _with(ratings, {"id": series_of(ids.tolist())}, _named(ratings, "id"), *columns)
+
+
+def _rated_rows(ratings: Table, columns: list[str], calls: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Each rating's most exact id; and the call or step that any of its ids names, or -1."""
+    aliases = (_named(calls, name) for name in _CALL_IDS[:-1])
+    names = [each for column in aliases if column for each in calls.texts(column)]
+    stated, rows = np.full(len(ratings), "no call", object), np.full(len(ratings), -1)
+    for column in columns[::-1]:
+        is_given, given = ~ratings.blank(column), np.array(ratings.texts(column), object)
+        found = positions_of(given, names)
+        stated = np.where(is_given, given, stated)
+        rows = np.where(is_given & (found >= 0), found % len(calls), rows)
+    return stated, rows
 
 
 def _named(table: Table, name: str) -> str | None:
@@ -151,7 +160,7 @@ def _spans(record: Record) -> Iterator[Record]:
                         label = about.get("gen_ai.evaluation.score.label")
                         rating = about.get("gen_ai.evaluation.score.value", label)
                         yield own | {"response_id": response, "rating": rating, "score_name": name}
-                    elif kind == "Spans" and "gen_ai.request.model" in about:
+                    if kind == "Spans" and "gen_ai.request.model" in about and not name:
                         yield own | {"id": response} | _call(span, about)
                     elif kind == "Spans" and owner is span and own["span_id"]:
                         yield own | {"id": own["span_id"]} | _not_a_call(about)

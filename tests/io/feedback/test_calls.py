@@ -382,6 +382,13 @@ def test_a_rating_of_the_root_span_goes_to_its_call():
     assert called(read_log(thumbs, otlp([span(0), span(1), root]))) == ["large", "maths"]
 
 
+def test_an_evaluation_may_be_a_span_of_the_calls_trace():
+    thumb = attributes({"gen_ai.evaluation.name": "thumbs", "gen_ai.evaluation.score.value": 1.0})
+    judged = {"traceId": "t1", "spanId": "e", "attributes": thumb}
+    logs = read_log(otlp([span(0) | {"events": [evaluation(0)]}, span(1), judged]))
+    assert (called(logs), logs.reward.tolist()) == (["large", "maths"], [0, 1])
+
+
 def test_calls_and_their_ratings_may_be_frames():
     table = calls(60)
     logs = read_log(table[["id", "rating"]], table.drop(columns="rating"))
