@@ -20,7 +20,7 @@ from skcfl.io.feedback.merging import with_distinct_ids
 from skcfl.io.feedback.page_layout import Layout, has_misses, holds_pages
 from skcfl.io.feedback.pages import read_pages
 from skcfl.io.feedback.randomized import PLAINLY, chances, hides_periods, predictability, turned
-from skcfl.io.feedback.requests import is_request_log, read_requests, served_context
+from skcfl.io.feedback.requests import is_request_log, read_requests
 from skcfl.io.feedback.sources import head_of, is_path, open_table
 from skcfl.io.nbest.reading import read_nbest
 from skcfl.io.table import Table, positions_of
@@ -173,10 +173,6 @@ def read_with(
     source: Any, lists: Any, options: Options, verbose: bool, shown: Any = None
 ) -> BanditLog:
     """`read_log`, with its options in one."""
-    if not options.context and (
-        is_path(log := source if lists is None else lists) or _are_records(log)
-    ):
-        options = replace(options, context=served_context(head_of(log, options)))
     if shown is not None or (lists is None and holds_pages(head_of(source, options), options)):
         pages, clicks = (source, None) if shown is None else (shown, open_table(source, options))
         found = _of_pages(open_table(pages, options), lists, clicks, options)

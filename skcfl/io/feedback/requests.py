@@ -22,6 +22,7 @@ from skcfl.io.feedback.columns import (
     find_columns,
     id_column,
     option,
+    unwrapped,
     with_columns,
 )
 from skcfl.io.feedback.context import with_context
@@ -71,7 +72,7 @@ def read_requests(source: Any, options: Options, has_ratings: bool) -> Showings:
     """Without ``has_ratings``, they come in another file."""
     found = _requests(source, options, has_ratings)
     table, columns, picks, account = found.table, found.columns, found.picks, found.account
-    options = replace(found.options, context=options.context)
+    options = replace(found.options, context=options.context or found.options.context)
     if has_ratings and columns.keys().isdisjoint(["reward", "edit"]):
         raise InputError(
             f"{table.name} holds no ratings. {table.describe()} Name the key with "
@@ -137,11 +138,11 @@ def is_request_log(source: Any, options: Options, or_live: bool = True) -> bool:
     return ids.n_unique() <= len(ids) / 2 and 0 < marks.sum() == ids.filter(marks).n_unique()
 
 
-def served_context(head: Table | None) -> tuple[str, ...]:
+def _served_context(table: Table) -> tuple[str, ...]:
     """The facts that a `Sampler` logged. Its policy chose by them, so they came before the call."""
-    if head is None or not set(head.columns) >= {*_SAMPLERS_KEYS, "context"}:
+    if not set(table.columns) >= {*_SAMPLERS_KEYS, "context"}:
         return ()
-    facts = (cell for cell in head.values("context") if isinstance(cell, dict))
+    facts = (cell for cell in table.values("context") if isinstance(cell, dict))
     return tuple(dict.fromkeys(key for each in facts for key in each))
 
 
@@ -165,6 +166,8 @@ def _requests(source: Any, options: Options, has_ratings: bool) -> Requests:
         return _with_picks(lists, table, find_columns(table, {}), options, Account(table.name))
     if not len(table):
         raise InputError(f"{table.name} has no rows.")
+    if not options.context and (context := _served_context(table)):
+        table = unwrapped(table, options := replace(options, context=context))
     account = Account(table.name)
     key, own_id = candidates_key(table), id_column(table, options)
     if key is None and (model := model_column(table, options)):
