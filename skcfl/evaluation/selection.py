@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from skcfl.data.log import BanditLog, is_newest, is_randomized
-from skcfl.data.nbest import own_storage, storage
+from skcfl.data.nbest import own_storage
 from skcfl.data.sampling import bounded_sample, sample_log
 from skcfl.data.shards import LocalShards, Shards
 from skcfl.evaluation.loggers import logger_of
@@ -94,9 +94,10 @@ def require_favourite(policy: Any, logs: BanditLog) -> None:
 
 def unoffered_models(policy: Any, logs: BanditLog) -> str | None:
     """Say if a router, given only these prompts, would call models that the log did not offer."""
-    names, (pool, _) = names_in(policy), storage(logs)
-    absent = set(systems_named_by(names)).difference(numbered_systems(logs)[0])
-    if not absent or not is_routed(logs) or not all(map(is_computed, pool.feature_names)):
+    if not is_routed(logs) or not all(map(is_computed, logs.feature_names)):
+        return None
+    names = names_in(policy)
+    if not (absent := set(systems_named_by(names)).difference(numbered_systems(logs)[0])):
         return None
     logs = bounded_sample(logs, 10_000)
     prompts: Sequence[Any] = logs.sources or [None] * len(logs)
@@ -106,9 +107,8 @@ def unoffered_models(policy: Any, logs: BanditLog) -> str | None:
         for each, system in zip(requests, described(logs, live)["system"], strict=True):
             each["live"] = system
     lists = Menu(names).lists(requests)
-    if not (
-        called := [s for s in described(lists, picks_of(policy, lists))["system"] if s in absent]
-    ):
+    picked = described(lists, picks_of(policy, lists))["system"]
+    if not (called := [system for system in picked if system in absent]):
         return None
     return (
         f"The policy would send {len(called) / len(lists):.0%} of these prompts to "

@@ -166,8 +166,8 @@ def _requests(source: Any, options: Options, has_ratings: bool) -> Requests:
         return _with_picks(lists, table, find_columns(table, {}), options, Account(table.name))
     if not len(table):
         raise InputError(f"{table.name} has no rows.")
-    if not options.context and (context := _served_context(table)):
-        table = unwrapped(table, options := replace(options, context=context))
+    if not options.context and (logged := _served_context(table)):
+        table = unwrapped(table, options := replace(options, context=logged))
     account = Account(table.name)
     key, own_id = candidates_key(table), id_column(table, options)
     if key is None and (model := model_column(table, options)):
