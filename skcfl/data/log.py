@@ -272,6 +272,11 @@ def is_randomized(logs: Shown) -> bool:
     return logs.randomized is not None and bool(logs.randomized[is_newest(logs)].all())
 
 
+def logger_of(rows: Shown) -> np.ndarray:
+    """Which of the merged logs each row is from; 0 if there was only one."""
+    return np.zeros(len(rows), np.int64) if rows.logger is None else rows.logger
+
+
 def is_newest(logs: Shown) -> np.ndarray:
     """A mask of the rows that the last of the merged loggers wrote."""
     return np.ones(len(logs), bool) if logs.logger is None else logs.logger == logs.logger.max()

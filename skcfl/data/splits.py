@@ -39,6 +39,11 @@ def prompt_groups(logs: BanditLog) -> np.ndarray:
     return inputs if logs.user is None else joint_groups(inputs, logs.user)
 
 
+def numbered(values: np.ndarray) -> np.ndarray:
+    """From 0, with one number for equal values."""
+    return np.unique(values, return_inverse=True)[1]
+
+
 def text_keys(column: TextColumn | None, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     """A checksum of each run of strings, which is 0 if they are empty or absent."""
     if column is None:

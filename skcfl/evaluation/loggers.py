@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skcfl.data.log import Shown
+from skcfl.data.log import logger_of
 from skcfl.evaluation.gain import untried_share
 from skcfl.evaluation.rows import Rows
 from skcfl.evaluation.sums import Overview
@@ -21,10 +21,6 @@ class Loggers(NamedTuple):
     shares: np.ndarray  # of the estimate
     factors: dict[int, float]  # by number: how many times one of its rows counts
     mean_rewards: np.ndarray
-
-
-def logger_of(shown: Shown) -> np.ndarray:
-    return np.zeros(len(shown), np.int64) if shown.logger is None else shown.logger
 
 
 def reweighted(rows: Rows, factors: dict[int, float]) -> Rows:

@@ -7,11 +7,10 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from skcfl.data.log import BanditLog, is_newest, is_randomized
+from skcfl.data.log import BanditLog, is_newest, is_randomized, logger_of
 from skcfl.data.nbest import own_storage
 from skcfl.data.sampling import bounded_sample, sample_log
 from skcfl.data.shards import LocalShards, Shards
-from skcfl.evaluation.loggers import logger_of
 from skcfl.evaluation.policies import names_in, picks_of
 from skcfl.evaluation.ranking import described
 from skcfl.evaluation.sampler import Sampler
@@ -51,7 +50,7 @@ def unseen_rows(shards: Shards, policies: Sequence[Any]) -> tuple[Shards, np.nda
 
 def replaced_loggers(shards: Shards) -> list[int]:
     """Those of a merged log whose picks may not be the ones that today's system would make."""
-    numbers = np.unique(np.concatenate(shards.map(logger_of))).tolist()
+    numbers = np.unique(np.concatenate(shards.map(_loggers_in))).tolist()
     if len(numbers) == 1:
         return []
     logs = sample_log(shards)
@@ -132,6 +131,10 @@ def shows_live(logs: BanditLog) -> bool:
 
 def _is_unseen(logs: BanditLog, sketches: Sequence[Sketch]) -> np.ndarray:
     return ~np.any([np.zeros(len(logs), bool), *(each.holds(logs) for each in sketches)], axis=0)
+
+
+def _loggers_in(logs: BanditLog) -> np.ndarray:
+    return np.unique(logger_of(logs))
 
 
 def _is_of_others(logs: BanditLog, loggers: list[int]) -> np.ndarray:

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from skcfl.data.kernels import list_mean
-from skcfl.data.log import BanditLog, Shown, as_log
+from skcfl.data.log import BanditLog, Shown, as_log, logger_of
 from skcfl.data.nbest import flat_offsets, pool_rows, rows_at, storage
 from skcfl.data.shards import Shards, as_shards
-from skcfl.evaluation.loggers import logger_of
 from skcfl.exceptions import InputError
 
 # A row's cell is its logger, its level of each facet, and its outcome.

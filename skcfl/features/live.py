@@ -33,7 +33,8 @@ NEEDS = {
 def serving_needs(names: Sequence[str]) -> list[str]:
     """One sentence, or none, on what a policy with weights for these needs of each request."""
     needs = [NEEDS[name] for name in names if name in NEEDS]
-    needs += [f"the context {some_of(facts)}" for facts in [context_columns(names)] if facts]
+    if facts := context_columns(names):
+        needs.append(f"the context {some_of(facts)}")
     return [f"Serving needs {', and '.join(needs)}."] if needs else []
 
 

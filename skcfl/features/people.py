@@ -3,7 +3,7 @@
 import numpy as np
 
 from skcfl.data.nbest import NBest, storage
-from skcfl.data.splits import text_keys
+from skcfl.data.splits import numbered, text_keys
 
 # Twice as many would cost short texts in a small log a fifth of their gain.
 MIN_PEOPLE = 5
@@ -16,31 +16,27 @@ def people_of(lists: NBest) -> np.ndarray:
     Lists with the same source are one input, and so are lists with the same id and no source.
     """
     pool, index = storage(lists)
-    people = _numbered(pool.groups[index])
+    people = numbered(pool.groups[index])
     sources = text_keys(pool.sources, index, index + 1)
-    people = np.where(sources != 0, len(index) + _numbered(sources), people)
+    people = np.where(sources != 0, len(index) + numbered(sources), people)
     has_user = np.zeros(len(index), bool)
     if (users := getattr(lists, "user", None)) is not None:
         has_user = _is_someone(users)
-        people = np.where(has_user, 2 * len(index) + _numbered(users), people)
+        people = np.where(has_user, 2 * len(index) + numbered(users), people)
     if pool.askers is not None:
         # The words are those of whoever asked, even if many others rated the answers. But an asker
         # whose ratings all come from one user may be that user, under one of several names.
         names = np.array(list(pool.askers.take(index)), object)
-        askers = _numbered(names)
+        askers = numbered(names)
         n_raters = np.bincount(np.unique([askers, people], axis=1)[0])
         is_own = _is_someone(names) & ~(has_user & (n_raters[askers] == 1))
         people = np.where(is_own, 3 * len(index) + askers, people)
-    return _numbered(people)
+    return numbered(people)
 
 
 def _is_someone(names: np.ndarray) -> np.ndarray:
     distinct, numbers = np.unique(names, return_inverse=True)
     return np.array([str(name).lower() not in _NOBODY for name in distinct], bool)[numbers]
-
-
-def _numbered(values: np.ndarray) -> np.ndarray:
-    return np.unique(values, return_inverse=True)[1]
 
 
 def lists_by_person(

@@ -76,10 +76,10 @@ def input_keys(logs: BanditLog) -> np.ndarray:
     """
     if logs._input_keys is not None:
         return logs._input_keys
-    keys = _with_content(_id_keys(logs.ids), logs)
+    ids = _id_keys(logs.ids)
     if storage(logs)[0].has_ids:
-        return keys[:, None]
-    bare = _with_content(np.zeros_like(keys), logs)
+        return _with_content(ids, logs)[:, None]
+    keys, bare = _with_content(np.stack([ids, np.zeros_like(ids)]), logs)
     contents, counts = np.unique(bare[np.unique(keys, return_index=True)[1]], return_counts=True)
     return np.column_stack([keys, np.where(np.isin(bare, contents[counts == 1]), bare, keys)])
 

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from skcfl.data.log import BanditLog
+from skcfl.data.splits import numbered
 
 # Values for a run of the log's rows. Those of a whole log may not fit in memory.
 Rows = Callable[[slice], np.ndarray]
@@ -63,11 +64,11 @@ class Level:
 
 def recurring_levels(logs: BanditLog, weights: np.ndarray) -> list[Level]:
     """Those of the inputs and of the raters, as far as the log shows them."""
-    groupings = [_numbered(logs.groups if logs.user is None else logs.lists.groups)]
+    groupings = [numbered(logs.groups if logs.user is None else logs.lists.groups)]
     if logs.user is not None:
         unknown = logs.user.astype(str) == ""
-        users = np.where(unknown, -1 - np.arange(len(logs)), _numbered(logs.user))
-        groupings.append(_numbered(users))
+        users = np.where(unknown, -1 - np.arange(len(logs)), numbered(logs.user))
+        groupings.append(numbered(users))
     shares = ((group, _shared_variance(logs, group)) for group in groupings)
     return [Level(group, weights, share / (1 - share)) for group, share in shares if share]
 
@@ -82,7 +83,7 @@ def _shared_variance(logs: BanditLog, group: np.ndarray) -> float:
     """How ratings of two different outputs correlate inside a group."""
     if group.max() + 1 == len(logs) or np.ptp(logs.reward) == 0:
         return 0.0
-    same_output = _numbered(group * len(logs) + _outputs(logs))
+    same_output = numbered(group * len(logs) + _outputs(logs))
 
     def over_pairs(values: np.ndarray) -> float:
         others = np.bincount(group, values)[group] - np.bincount(same_output, values)[same_output]
@@ -94,8 +95,4 @@ def _shared_variance(logs: BanditLog, group: np.ndarray) -> float:
 
 
 def _outputs(logs: BanditLog) -> np.ndarray:
-    return _numbered(_numbered(logs.ids) * logs.sizes.max() + logs.chosen)
-
-
-def _numbered(values: np.ndarray) -> np.ndarray:
-    return np.unique(values, return_inverse=True)[1]
+    return numbered(numbered(logs.ids) * logs.sizes.max() + logs.chosen)

@@ -61,7 +61,7 @@ def _require_one_prompt(table: Table, prompt: str) -> None:
     """One column may hold a template or an instruction, and another what the user asked."""
     for name in _PROMPTS:
         other = first_named(table.columns, [name])
-        if other is None or table.strings(other).equals(table.strings(prompt)):
+        if other is None or other == prompt or table.strings(other).equals(table.strings(prompt)):
             continue
         if (~table.blank(other) & np.isnan(table.numbers(other, strict=False))).any():
             raise InputError(

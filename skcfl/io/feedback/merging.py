@@ -16,6 +16,7 @@ from skcfl.data.log import (
     as_log,
     explored,
     joined_marks,
+    logger_of,
     stated_range,
     unrated_counts,
     with_unrated,
@@ -208,13 +209,13 @@ def _chained(
     """The parts' rows in one. ``numbers`` says which of the logs each part is from."""
     starts = np.cumsum([0, *map(len, pools[:-1])])
     index = [storage(part)[1] + start for part, start in zip(parts, starts, strict=True)]
-    first_loggers = np.cumsum([0, *(_loggers(each).max() + 1 for each in logs)])
+    first_loggers = np.cumsum([0, *(logger_of(each).max() + 1 for each in logs)])
     propensities, users, live, best, loggers = [], [], [], [], []
     for part, number in zip(parts, numbers, strict=True):
         is_deterministic = not explored(logs[number])
         propensities.append(np.ones(len(part)) if is_deterministic else part.propensity)
         users.append(np.full(len(part), "", object) if part.user is None else part.user)
-        loggers.append(_loggers(part) + first_loggers[number])
+        loggers.append(logger_of(part) + first_loggers[number])
         # Unrated rows may lack the propensities of their log, and so only seem deterministic.
         known = part if is_deterministic or explored(part) else part.lists
         picks, liked = live_picks(known), baseline(known) if part.best is None else part.best
@@ -253,10 +254,6 @@ def _differ(implied: np.ndarray | None, picks: np.ndarray) -> bool:
 def _joined(columns: Sequence[np.ndarray | None]) -> np.ndarray | None:
     present = [each for each in columns if each is not None]
     return np.concatenate(present) if len(present) == len(columns) else None
-
-
-def _loggers(rows: Shown) -> np.ndarray:
-    return np.zeros(len(rows), np.int64) if rows.logger is None else rows.logger
 
 
 def _chained_pools(pools: Sequence[Pool]) -> Pool:

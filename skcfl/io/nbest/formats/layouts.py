@@ -137,6 +137,8 @@ def _row(entry: Any, unread: list[str]) -> Record:
 def _floor_blocked(rows: list[Record], own_id: Any) -> None:
     """A candidate that was blocked keeps its place, below every answer's log-probability."""
     blocked = [row for row in rows if row.get("text") == "" and first_named(row, ["finishReason"])]
+    if not blocked:
+        return
     for key in ("avgLogprobs", "avg_logprobs", "logprob"):
         if given := [row[key] for row in rows if isinstance(row.get(key), int | float)]:
             for row in blocked:
